@@ -1,0 +1,1 @@
+"""The bundles that ship with dfutag, each beside its card and its training recipe."""

@@ -1,0 +1,5 @@
+"""`python -m dfutag`."""
+
+from dfutag.cli import main
+
+main()

@@ -1,0 +1,41 @@
+"""The `dfutag` command. Each subcommand imports its heavy parts only when it runs, so that `--help` is instant."""
+
+import sys
+from importlib import import_module
+
+import click
+
+_COMMANDS = ("demo", "run", "send", "tail", "tag", "train", "evaluate", "explain", "reproduce", "dead-letters")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = import_module(f"dfutag.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="dfutag")
+def dfutag() -> None:
+    """Cut emails and dialog turns into units and tag each with its dialog act.
+
+    The shipped models are English. The default turn model, swda, was trained on the Switchboard Dialog Act Corpus,
+    which is licensed for non-commercial use.
+    """
+
+
+def main() -> None:
+    """Run a command; a fault that the user can mend ends as one line and exit status 1."""
+    try:
+        dfutag(prog_name="dfutag")
+    except Exception as error:
+        from dfutag.schemas.errors import DfutagError
+
+        if not isinstance(error, DfutagError | OSError):
+            raise
+        sys.exit(f"dfutag: {error}")

@@ -1,0 +1,141 @@
+"""Events: the emails and dialog turns that come in."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
+from pydantic_core import from_json, to_json
+
+from dfutag.schemas.errors import Reason, Rejected, describe
+from dfutag.schemas.limits import (
+    MAX_ACT_CHARS,
+    MAX_BODY_CHARS,
+    MAX_METADATA_BYTES,
+    MAX_NAME_CHARS,
+    MAX_RECORD_BYTES,
+    MAX_UNIT_CHARS,
+    MAX_UNITS,
+)
+from dfutag.schemas.timestamps import read_timestamp
+
+EventType = Literal["email", "turn"]
+
+
+def _small_enough(metadata: dict[str, Any]) -> dict[str, Any]:
+    if len(to_json(metadata)) > MAX_METADATA_BYTES:
+        raise ValueError(f"over the limit of {MAX_METADATA_BYTES:,} bytes")
+    return metadata
+
+
+def _as_list(references: Any) -> Any:
+    return references.split() if isinstance(references, str) else references or []
+
+
+Name = Annotated[str, Field(max_length=MAX_NAME_CHARS, coerce_numbers_to_str=True)]
+BodyText = Annotated[str, Field(max_length=MAX_BODY_CHARS)]
+UnitText = Annotated[str, Field(max_length=MAX_UNIT_CHARS)]
+
+
+class GivenUnit(BaseModel):
+    """A unit whose act the sender already knows, such as a bot's own."""
+
+    text: UnitText
+    act: Annotated[str, Field(min_length=1, max_length=MAX_ACT_CHARS)] | None = None
+
+
+class _Event(BaseModel):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    message_id: Name | None = Field(None, description="With the content, identifies a duplicate.")
+    text: BodyText | None = Field(None, description="The message, to be cut into units.")
+    units: Annotated[list[UnitText | GivenUnit], Field(max_length=MAX_UNITS)] | None = Field(
+        None, description="In place of text: units to tag exactly as given."
+    )
+    timestamp: Annotated[datetime | None, WrapValidator(read_timestamp)] = None
+    metadata: Annotated[dict[str, Any], AfterValidator(_small_enough)] | None = Field(
+        None, description="Copied to each unit."
+    )
+    end_of_thread: bool | None = Field(False, description="Frees the thread's state after this message.")
+
+
+class Turn(_Event):
+    """What one speaker said in a live dialog."""
+
+    type: Literal["turn"] = "turn"
+    thread_id: Annotated[Name, Field(min_length=1)]
+    speaker: Name | None = None
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        if (self.text is None) == (self.units is None):
+            raise ValueError("a turn needs either text or units")
+        return self
+
+
+class Email(_Event):
+    """One email. When both `text` and `html` come, `text` is read unless it is blank."""
+
+    type: Literal["email"] = "email"
+    thread_id: Name | None = Field(None, description="Default: first reference, else in_reply_to, else message_id.")
+    sender: Name | None = None
+    subject: UnitText | None = None
+    html: BodyText | None = Field(None, description="In place of text.")
+    in_reply_to: Name | None = None
+    references: Annotated[list[Name], BeforeValidator(_as_list)] = Field(default_factory=list)
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        if (self.text is None and self.html is None) == (self.units is None):
+            raise ValueError("an email needs either a body (text or html) or units")
+        return self
+
+
+Event = Turn | Email
+EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
+_validate_json = EVENT.validator.validate_json
+
+
+def parse_event(record: bytes) -> Event:
+    """Read one JSON event, or raise `Rejected`."""
+    if len(record) > MAX_RECORD_BYTES:
+        raise Rejected(Reason.OVER_LIMIT, f"the event has {len(record):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
+    try:
+        event: Event = _validate_json(record)
+        return event
+    except ValidationError:
+        pass
+    try:
+        fields = from_json(record.removeprefix(b"\xef\xbb\xbf"))
+    except ValueError as error:
+        raise Rejected(Reason.INVALID_JSON, f"not UTF-8 JSON: {error}") from None
+    return event_from(fields)
+
+
+def event_from(fields: object) -> Event:
+    """Read an event from decoded JSON, whatever the letter case of its field names and type, or raise `Rejected`."""
+    if not isinstance(fields, dict):
+        raise Rejected(Reason.INVALID_EVENT, "an event must be a JSON object")
+    lowered = {str(name).strip().lower(): value for name, value in fields.items()} | fields
+    lowered["type"] = str(lowered.get("type")).strip().lower()
+    if lowered["type"] not in ("email", "turn"):
+        raise Rejected(Reason.INVALID_EVENT, 'type: must be "email" or "turn"')
+    try:
+        return EVENT.validate_python(lowered)
+    except ValidationError as error:
+        too_long = any(fault["type"].endswith("too_long") or "limit" in fault["msg"] for fault in error.errors())
+        raise Rejected(Reason.OVER_LIMIT if too_long else Reason.INVALID_EVENT, describe(error, skip=1)) from None
+
+
+def encode_event(event: Event) -> bytes:
+    """Write an event as the JSON that `parse_event` reads back."""
+    return EVENT.dump_json(event, exclude_none=True)
