@@ -1,5 +1,6 @@
 """Events: the emails and dialog turns that come in."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -102,7 +103,7 @@ class Email(_Event):
 
 Event = Turn | Email
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
-_validate_json = EVENT.validator.validate_json
+_validate_json, _validate_python = EVENT.validator.validate_json, EVENT.validator.validate_python
 
 
 def parse_event(record: bytes) -> Event:
@@ -123,9 +124,14 @@ def parse_event(record: bytes) -> Event:
 
 def event_from(fields: object) -> Event:
     """Read an event from decoded JSON, whatever the letter case of its field names and type, or raise `Rejected`."""
-    if not isinstance(fields, dict):
+    try:
+        event: Event = _validate_python(fields)
+        return event
+    except ValidationError:
+        pass
+    if not isinstance(fields, Mapping):
         raise Rejected(Reason.INVALID_EVENT, "an event must be a JSON object")
-    lowered = {str(name).strip().lower(): value for name, value in fields.items()} | fields
+    lowered = {str(name).strip().lower(): value for name, value in fields.items()} | dict(fields)
     lowered["type"] = str(lowered.get("type")).strip().lower()
     if lowered["type"] not in ("email", "turn"):
         raise Rejected(Reason.INVALID_EVENT, 'type: must be "email" or "turn"')

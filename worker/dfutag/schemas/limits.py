@@ -7,3 +7,5 @@ MAX_UNIT_CHARS = 20_000  # a longer run of text is cut at a space; a longer item
 MAX_NAME_CHARS = 2_000  # an id, a speaker or a sender
 MAX_ACT_CHARS = 64
 MAX_METADATA_BYTES = 8 * 2**10
+MAX_MIME_DEPTH = 256  # set by the MIME parser
+MAX_HTML_DEPTH = 1_000

@@ -1,32 +1,38 @@
-"""Thread state: what the pipeline remembers between the messages of a thread."""
+"""Thread state: what the pipeline remembers between the messages of a thread. Its size is bounded."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
-from pydantic import TypeAdapter, ValidationError
 
-from dfutag.schemas.errors import DfutagError, describe
+from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.events import EventType
+
+WINDOW = 32
+FINGERPRINT_BYTES = 8
+
+History = tuple[bytes, str]
+"""What a message leaves for the next: its last units as `tagging.batch` packs them, and its last act."""
 
 
 @dataclass(slots=True)
 class ThreadState:
-    """A thread's state after its latest message."""
+    """A thread after its latest message. Acts are stored by name or by a hash of it, so any model can take it up."""
 
     version: Literal[1]
-    type: EventType
+    type: EventType  # of the latest message; decides when the thread expires
     message_count: int
+    fingerprints: bytes  # of the last WINDOW messages, end to end
+    turn: History | None  # after the latest turn
+    emails: tuple[tuple[int, History | None], ...]  # after each of the last WINDOW emails, with a hash of its id
 
 
-_validate_json = TypeAdapter(ThreadState).validator.validate_json
+_decode = msgspec.json.Decoder(ThreadState).decode
 encode_state = msgspec.json.Encoder().encode
 
 
 def decode_state(stored: bytes) -> ThreadState:
-    """Read what `encode_state` wrote, in this release or an earlier one."""
     try:
-        state: ThreadState = _validate_json(stored)
-        return state
-    except ValidationError as error:
-        raise DfutagError(f"not thread state that this release can read ({describe(error)})") from None
+        return _decode(stored)
+    except msgspec.DecodeError as error:
+        raise DfutagError(f"not thread state in format 1 ({error})") from None

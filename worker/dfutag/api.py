@@ -1,0 +1,72 @@
+"""The Python API: the worker's pipeline, with thread state in memory."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from threading import Lock
+from typing import Any
+
+from dfutag.mail.mime import parse_record
+from dfutag.pipeline import Pipeline
+from dfutag.schemas.errors import Rejected
+from dfutag.schemas.events import Email, Event, Turn, event_from
+from dfutag.schemas.state import ThreadState
+from dfutag.schemas.tagging_settings import TaggingSettings, checked
+from dfutag.schemas.units import Unit
+
+Message = Event | Mapping[str, Any] | bytes
+"""An event as an object, as a dict, or as the bytes of JSON or of a raw RFC 5322 message."""
+
+BATCH_EVENTS = 2_000  # larger batches fall out of the processor's cache
+
+
+def read_event(message: Message) -> Event:
+    """Raise `Rejected` if the message is not valid."""
+    if isinstance(message, bytes):
+        return parse_record(message)
+    if isinstance(message, dict) or not isinstance(message, Turn | Email):
+        return event_from(message)
+    return message
+
+
+class Tagger:
+    """Tags events, and remembers each thread until an event ends it. Safe to share between threads.
+
+    Takes the worker's tagging settings: `email_model`, `turn_model`, `system`, `order` and `thresholds`.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        self._pipeline = Pipeline(checked(TaggingSettings, **settings))
+        self._states: dict[str, ThreadState] = {}
+        self._lock = Lock()
+
+    def tag(self, messages: Message | Iterable[Message]) -> list[Unit]:
+        """The units of one message or of many, in order. If any is `Rejected`, no thread changes."""
+        batch = [messages] if isinstance(messages, Turn | Email | Mapping | bytes | str) else messages
+        events = [read_event(message) for message in batch]
+        return [unit for units in self._run(events, all_or_none=True) if isinstance(units, list) for unit in units]
+
+    def tag_each(self, events: Sequence[Event]) -> list[list[Unit] | Rejected]:
+        """For each event, its units or the reason why it has none. A duplicate has an empty list."""
+        return self._run(events, all_or_none=False)
+
+    def _run(self, events: Sequence[Event], all_or_none: bool) -> list[list[Unit] | Rejected]:
+        outcomes: list[list[Unit] | Rejected] = []
+        with self._lock:
+            before: dict[str, ThreadState | None] = {}
+            for start in range(0, len(events), BATCH_EVENTS):
+                tagged = self._pipeline.tag(events[start : start + BATCH_EVENTS], self._states)
+                for outcome in tagged.outcomes if all_or_none else ():
+                    if isinstance(outcome, Rejected):
+                        self._store(before)
+                        raise outcome
+                outcomes += tagged.outcomes
+                for thread_id in tagged.states:
+                    before.setdefault(thread_id, self._states.get(thread_id))
+                self._store(tagged.states)
+        return outcomes
+
+    def _store(self, states: Mapping[str, ThreadState | None]) -> None:
+        for thread_id, state in states.items():
+            if state is None:
+                self._states.pop(thread_id, None)
+            else:
+                self._states[thread_id] = state

@@ -1,0 +1,128 @@
+"""Reads a raw RFC 5322 message into an email event. Attachments are never decoded."""
+
+import re
+from datetime import datetime
+from email.utils import parseaddr, parsedate_to_datetime
+
+from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email, parse_email_tree
+
+from dfutag.mail.html import html_to_text
+from dfutag.mail.threads import message_ids
+from dfutag.schemas.errors import Reason, Rejected
+from dfutag.schemas.events import Event, event_from, parse_event
+from dfutag.schemas.limits import MAX_MIME_DEPTH, MAX_NAME_CHARS, MAX_RECORD_BYTES, MAX_UNIT_CHARS
+
+_MAIL_HEADERS = frozenset(("from", "to", "subject", "date", "message-id", "received", "mime-version", "content-type"))
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:From [^\n:][^\n]*\n)?")
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[{\[]")
+_END_OF_HEADERS = re.compile(rb"\n\r?\n")
+# A header that was folded without indenting, which would turn the headers after it into body text.
+_STRAY_LINE = re.compile(rb"\n(?![!-9;-~]++ ?:|\s)(?=(?:[^\n]++\n){1,3}[\w-]++:)")
+_PARAMETER = re.compile(r""";\s*([\w-]+)\s*=\s*["']?([^\s"';]*)""")
+
+
+def parse_record(record: bytes) -> Event:
+    """Read whatever the inbox takes: a JSON event or a raw message."""
+    return parse_event(record) if _JSON_START.match(record) else parse_message(record)
+
+
+def parse_message(raw: bytes) -> Event:
+    """Raise `Rejected` for what is not mail, is over a limit, or has a body that cannot be decoded."""
+    if len(raw) > MAX_RECORD_BYTES:
+        raise Rejected(Reason.OVER_LIMIT, f"the message is over the limit of {MAX_RECORD_BYTES:,} bytes")
+    try:
+        root = parse_email_tree(_tidied(raw), mode="lazy")
+        headers = _headers(root)
+        if _MAIL_HEADERS.isdisjoint(headers):
+            raise Rejected(Reason.INVALID_MAIL, "neither a JSON event nor mail: it has no From, Subject or like header")
+        text = _text_of(root)
+    except MimeStructureError:
+        detail = f"its MIME parts are malformed, or nest deeper than the limit of {MAX_MIME_DEPTH}"
+        raise Rejected(Reason.OVER_LIMIT, detail) from None
+    except ParseError as error:
+        raise Rejected(Reason.INVALID_MAIL, f"a MIME part cannot be read ({type(error).__name__})") from None
+    sender = headers.get("from", "")[:MAX_NAME_CHARS]
+    return event_from(
+        {
+            "type": "email",
+            "message_id": next(iter(message_ids(headers.get("message-id"), bare=True)), None),
+            "in_reply_to": next(iter(message_ids(headers.get("in-reply-to"))), None),
+            "references": message_ids(headers.get("references")),
+            "sender": _address(sender),
+            "subject": " ".join(headers.get("subject", "")[:MAX_UNIT_CHARS].split()) or None,
+            "timestamp": _date(headers.get("date", "")),
+            "text": text,
+        }
+    )
+
+
+def _tidied(raw: bytes) -> bytes:
+    if b"\n" not in raw:
+        raw = raw.replace(b"\r", b"\n")
+    start = preamble.end() if (preamble := _PREAMBLE.match(raw)) else 0
+    end = blank.start() if (blank := _END_OF_HEADERS.search(raw, start)) else start
+    head, strays = _STRAY_LINE.subn(b"\n ", raw[start:end])
+    return head + raw[end:] if start or strays else raw
+
+
+def _headers(part: PyLazyMimePart) -> dict[str, str]:
+    return {name.strip().lower(): values[0] for name, values in reversed(part.headers.items())}
+
+
+def _address(mailbox: str) -> str | None:
+    # Encoded names arrive decoded, so they may hold bare commas that would end the address early.
+    _, bracket, rest = mailbox.rpartition("<")
+    address = rest.partition(">")[0] if bracket else parseaddr(mailbox[:200])[1]
+    return (address if "@" in address else mailbox).strip() or None
+
+
+def _date(header: str) -> datetime | str | None:
+    """A date that cannot be read must not cost the message."""
+    try:
+        return parsedate_to_datetime(header)
+    except (ValueError, OverflowError):
+        try:
+            return datetime.fromisoformat(header.strip())
+        except ValueError:
+            return None
+
+
+def _text_of(part: PyLazyMimePart) -> str:
+    kind = part.content_type.lower()
+    if kind.startswith("multipart/"):
+        if not part.children:
+            raise Rejected(Reason.INVALID_MAIL, "a multipart body has no parts: its boundary is missing or wrong")
+        inline = [child for child in part.children if (child.disposition or "").lower() != "attachment"]
+        if kind == "multipart/alternative":
+            plain_first = sorted(inline, key=lambda child: child.content_type.lower() != "text/plain")
+            return next((text for text in map(_text_of, plain_first) if text.strip()), "")
+        return "\n".join(filter(None, map(_text_of, inline)))
+    if kind not in ("text/plain", "text/html", "text", ""):
+        return ""
+    declared = _headers(part).get("content-type", "").lower()
+    parameters = dict(_PARAMETER.findall(declared))
+    text = _decoded(part.content or b"", parameters.get("charset") or "utf-8")
+    if kind == "text/html":
+        return html_to_text(text)
+    return _unflowed(text, parameters.get("delsp") == "yes") if parameters.get("format") == "flowed" else text
+
+
+def _decoded(content: bytes, charset: str) -> str:
+    # The parser knows every charset label that mail uses and survives the rest, but decodes only whole messages.
+    text = parse_email(b"Content-Type: text/plain; charset=%b\n\n%b" % (charset.encode(), content)).text_plain[0]
+    return text.replace("\r\n", "\n")
+
+
+def _unflowed(text: str, delete_space: bool) -> str:
+    """Rejoin the lines of format=flowed text (RFC 3676): one that ends in a space runs on at the same quote depth."""
+    pieces: list[str] = []
+    open_depth = None
+    for line in text.split("\n"):
+        depth = len(line) - len(line.lstrip(">"))
+        content = line[depth:].removeprefix(" ")
+        if depth != open_depth or content == "-- ":
+            pieces.append("\n" + ">" * depth + " " * bool(depth))
+        flows = content.endswith(" ") and content != "-- " and not content.isspace()
+        pieces.append(content[:-1] if flows and delete_space else content)
+        open_depth = depth if flows else None
+    return "".join(pieces)[1:]

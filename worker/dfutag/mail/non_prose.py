@@ -1,0 +1,54 @@
+"""Marks code, logs and patches. Only unmistakable runs count, since a sentence in their midst must survive."""
+
+import re
+
+from dfutag.mail.lines import Lines, Mark, ZoneKind
+
+_FENCED = Mark(ZoneKind.NON_PROSE, "fenced as code")
+_PATCH = Mark(ZoneKind.NON_PROSE, "a patch")
+_MACHINE = Mark(ZoneKind.NON_PROSE, "code, markup or log lines")
+_ARMOUR = Mark(ZoneKind.NON_PROSE, "PGP armour")
+
+SHORTEST_RUN = 3
+
+_FENCE = re.compile(r"```[\w+-]*$|\{(?:code(?::\w+)?|noformat)\}$")
+_PATCH_START = re.compile(r"diff -|Index: \S+$|@@ -\d|--- \S+.*\d\d:\d\d|--- a/")
+_PATCH_LINE = re.compile(r"[-+ \\@]|diff -|[Ii]ndex[ :]|={20}|(?:new|deleted) file|similarity |rename |\s*$")
+_MACHINE_LINE = re.compile(
+    r"at [\w$.<>/]+ ?\(|at$|[\w$]+(?:\.[\w$<>]+){2,}(?:\(|:|$)|Caused by: |\.\.\. \d+ more|File \".*\", line \d|Traceback \("
+    r"|\[?(?:INFO|WARN(?:ING)?|ERROR|DEBUG|TRACE|FATAL)[\]: ]"
+    r"|(?:\S+ - \S+ )?\[?(?:\d{4}-\d\d-\d\d[ T]|\d\d/\w{3}/\d{4}:|(?:\w{3} ){1,2}[ \d]\d )\d\d:\d\d:\d\d"
+    r"|</?[\w:?!-]+(?:\s.*|/?>.*)?>$|<[\w:]+ [\w:]+=|[\w:]+=\"[^\"]*\"(?: |/?>|$)|\"[\w.-]+\" ?:|[\])}{\[]+[,;]?$|.*\{$"
+    r"|.*(?:\)|\w ?= ?\S+);$|(?:import|package) [\w.*]+;|#include |[A-Za-z0-9+/]{60,}={0,2}$"
+)
+
+
+def mark_non_prose(lines: Lines) -> None:
+    texts = lines.texts
+    run: list[int] = []
+    fence = None
+    for number, text in enumerate(texts):
+        if not text or lines.marks[number]:
+            continue
+        if _FENCE.match(text) or text.endswith("PGP SIGNATURE-----"):
+            if fence is not None:
+                lines.mark(fence, number + 1, _ARMOUR if text[0] == "-" else _FENCED)
+            fence = number if fence is None else None
+        elif text == "-----BEGIN PGP SIGNED MESSAGE-----":
+            lines.mark(number, number + 1 + (texts[number + 1 : number + 2] > ["Hash:"]), _ARMOUR)
+        elif _PATCH_START.match(text):
+            rest = range(number + 1, len(lines))
+            lines.mark(number, next((n for n in rest if not _PATCH_LINE.match(lines.raw[n])), len(lines)), _PATCH)
+        elif _MACHINE_LINE.match(text):
+            run.append(number)
+        elif run and " " not in text and not text.rstrip(".,?!").isalpha():
+            run.append(number)  # the rest of a wrapped line
+        else:
+            _mark_run(lines, run)
+    _mark_run(lines, run)
+
+
+def _mark_run(lines: Lines, run: list[int]) -> None:
+    if len(run) >= SHORTEST_RUN:
+        lines.mark(run[0], run[-1] + 1, _MACHINE)
+    run.clear()

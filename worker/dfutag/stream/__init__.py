@@ -1,0 +1,1 @@
+"""The worker: Kafka clients, the transaction loop, thread state, metrics and health."""

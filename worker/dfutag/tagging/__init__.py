@@ -1,0 +1,1 @@
+"""From units to acts: features, decision rules, the two learners and their bundles."""

@@ -1,0 +1,57 @@
+"""The acts' names in words. An act that is not listed is named by its code."""
+
+_EMAIL = {
+    "REQUEST_ACTION": "Request for action",
+    "REQUEST_INFORMATION": "Request for information",
+    "COMMIT": "Commitment",
+    "CONVENTIONAL": "Conventional",
+    "INFORM": "Inform",
+    "NONE": "Nothing to tag",
+}
+
+# SWBD-DAMSL, as in the coders' manual of Jurafsky, Shriberg and Biasca (1997).
+_SWITCHBOARD = {
+    "sd": "Statement, non-opinion",
+    "b": "Backchannel",
+    "sv": "Statement, opinion",
+    "aa": "Agree or accept",
+    "%": "Abandoned or uninterpretable",
+    "ba": "Appreciation",
+    "qy": "Yes-no question",
+    "ny": "Yes answer",
+    "fc": "Conventional closing",
+    "qw": "Wh-question",
+    "nn": "No answer",
+    "bk": "Response acknowledgement",
+    "h": "Hedge",
+    "qy^d": "Declarative yes-no question",
+    "fo": "Other",
+    "bh": "Backchannel in question form",
+    "^q": "Quotation",
+    "bf": "Summarise or reformulate",
+    "na": "Affirmative non-yes answer",
+    "ad": "Action directive",
+    "^2": "Collaborative completion",
+    "b^m": "Repeat phrase",
+    "qo": "Open question",
+    "qh": "Rhetorical question",
+    "^h": "Hold before answer",
+    "ar": "Reject",
+    "ng": "Negative non-no answer",
+    "br": "Signal non-understanding",
+    "no": "Other answer",
+    "fp": "Conventional opening",
+    "qrr": "Or-clause",
+    "arp": "Dispreferred answer",
+    "t3": "Third-party talk",
+    "oo": "Offer, option or commit",
+    "t1": "Self-talk",
+    "bd": "Downplayer",
+    "aap": "Maybe or accept in part",
+    "^g": "Tag question",
+    "qw^d": "Declarative wh-question",
+    "fa": "Apology",
+    "ft": "Thanking",
+}
+
+ACT_NAMES = _EMAIL | _SWITCHBOARD

@@ -1,0 +1,1 @@
+"""From text to units, tokens, lemmas and parts of speech."""

@@ -1,0 +1,32 @@
+"""Overt displays of power: one more binary SVM, which takes a unit's act as a feature beside its words."""
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from dfutag.text.symbols import Indices
+from dfutag.training.classifier import Flags, Vector, best_cut, fit_svm, held_out_margins
+from dfutag.training.search import ngrams
+
+POWER_TEMPLATES = ngrams(["words", "mixed"], 2) | {
+    *("first_tag", "first_lemma", "first_verb", "first_verb_position", "question_mark", "modals"),
+    *("clause_word", "clause_words", "clause_shape", "clause_tag", "skeleton2", "skeleton3", "cue_pair"),
+}
+
+
+def fit_power(
+    matrix: csr_array, acts: Indices, act_count: int, is_power: Flags, folds: Indices
+) -> tuple[Vector, Vector]:
+    """Weights (bias first) and an offset for each act; power is shown where their sum is above zero.
+
+    Only the acts that show power to any degree are learned from, and the others never get it. The threshold is the one
+    with the best held-out F1, since at one unit in forty the SVM's own would miss most.
+    """
+    shown = np.bincount(acts[is_power], minlength=act_count)
+    open_to_power = shown >= 0.5 * is_power.mean() * np.bincount(acts, minlength=act_count).clip(1)
+    rows = open_to_power[acts]
+    features = hstack([matrix[rows], csr_array(np.eye(act_count, dtype=np.float32)[acts[rows]])], format="csr")
+    margins = np.full(len(acts), -1e9)
+    margins[rows] = held_out_margins(features, is_power[rows], folds[rows])
+    weights = fit_svm(features, is_power[rows])
+    weights[0] -= max(best_cut(margins, is_power)[1], margins[rows].min())
+    return weights[:-act_count], np.where(open_to_power, weights[-act_count:], -np.inf)
