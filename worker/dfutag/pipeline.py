@@ -4,7 +4,7 @@ The worker, `dfutag tag`, the Python API and evaluation all come through here. T
 are divided into batches.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,6 +27,9 @@ from dfutag.text.sentences import Span
 from dfutag.text.symbols import symbol
 from dfutag.text.turns import cut_turn
 
+Observer = Callable[[Tagger, Batch], None]
+"""Sees each batch just after it is tagged."""
+
 _Tail = History | int | None
 """Where a conversation stands: a stored history, the number of a message in this batch, or its beginning."""
 
@@ -42,8 +45,9 @@ class Tagged(NamedTuple):
 class Pipeline:
     """Not thread-safe."""
 
-    def __init__(self, settings: TaggingSettings) -> None:
+    def __init__(self, settings: TaggingSettings, observe: Observer | None = None) -> None:
         self.models = Models(settings)
+        self._observe = observe
         self._lexicon = Lexicon()
 
     def tag(self, events: Sequence[Event], states: Mapping[str, ThreadState]) -> Tagged:
@@ -67,7 +71,7 @@ class Pipeline:
             thread.advance(event, digest, tail)
             threads[thread_id] = _Thread.resumed(None) if event.end_of_thread else thread
 
-        histories = {kind: lane.tag(self._lexicon) for kind, lane in lanes.items()}
+        histories = {kind: lane.tag(self._lexicon, self._observe) for kind, lane in lanes.items()}
         turns, emails = histories.get("turn", []), histories.get("email", [])
         return Tagged(outcomes, {thread_id: thread.state(turns, emails) for thread_id, thread in threads.items()})
 
@@ -163,9 +167,9 @@ class _Lane:
             raise Rejected(Reason.OVER_LIMIT, f"the message has {len(texts):,} units; the limit is {MAX_UNITS:,}")
         return texts, spans or [_NOWHERE] * len(texts)
 
-    def tag(self, lexicon: Lexicon) -> list[History]:
+    def tag(self, lexicon: Lexicon, observe: Observer | None) -> list[History]:
         """Fill in every waiting event's units, and return the history that each message leaves."""
-        labels, histories = self._label(lexicon) if self._messages.texts else ([], [])
+        labels, histories = self._label(lexicon, observe) if self._messages.texts else ([], [])
         model, unused = self._tagger.bundle.version, iter(labels)
         for units, event, thread_id, digest, position, speaker, places, tail in self._waiting:
             previous = (histories[tail] if isinstance(tail, int) else tail or _NOWHERE)[1]
@@ -182,9 +186,11 @@ class _Lane:
                 previous = act
         return histories
 
-    def _label(self, lexicon: Lexicon) -> tuple[list["_Label"], list[History]]:
+    def _label(self, lexicon: Lexicon, observe: Observer | None) -> tuple[list["_Label"], list[History]]:
         batch = Batch(self._messages, lexicon)
         tags = self._tagger.tag(batch)
+        if observe:
+            observe(self._tagger, batch)
         acts = list(map(self._tagger.bundle.manifest.acts.__getitem__, tags.acts.tolist()))
         confidences, decided_by = tags.confidences.round(3).tolist(), tags.decided_by
         power = [None] * len(acts) if tags.overt_power is None else tags.overt_power.tolist()

@@ -1,11 +1,13 @@
 """The `dfutag` command. Each subcommand imports its heavy parts only when it runs, so that `--help` is instant."""
 
+import logging
 import sys
 from importlib import import_module
 
 import click
 
 _COMMANDS = ("demo", "run", "send", "tail", "tag", "train", "evaluate", "explain", "reproduce", "dead-letters")
+_TRAINING_LIBRARIES = ("sklearn", "joblib", "matplotlib", "jinja2")
 
 
 class _Commands(click.Group):
@@ -31,8 +33,14 @@ def dfutag() -> None:
 
 def main() -> None:
     """Run a command; a fault that the user can mend ends as one line and exit status 1."""
+    # Otherwise Python would print the Kafka client's warnings, which may hold records and settings.
+    logging.getLogger().addHandler(logging.NullHandler())
     try:
         dfutag(prog_name="dfutag")
+    except ModuleNotFoundError as error:
+        if error.name not in _TRAINING_LIBRARIES:
+            raise
+        sys.exit(f"dfutag: This command needs {error.name}. Install dfutag's train extra.")
     except Exception as error:
         from dfutag.schemas.errors import DfutagError
 

@@ -32,3 +32,7 @@ Corpus = list[LabelledThread]
 
 def units_of(corpus: Corpus) -> list[LabelledUnit]:
     return [unit for thread in corpus for message in thread.messages for unit in message.units]
+
+
+def has_speakers(corpus: Corpus) -> bool:
+    return any(message.speaker for thread in corpus for message in thread.messages)

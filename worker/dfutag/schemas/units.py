@@ -41,4 +41,6 @@ class Unit:
     metadata: dict[str, Any] | None
 
 
-encode_unit = msgspec.json.Encoder().encode
+_encoder = msgspec.json.Encoder()
+encode_unit, encode_units = _encoder.encode, _encoder.encode_lines
+decode_unit = msgspec.json.Decoder(Unit).decode

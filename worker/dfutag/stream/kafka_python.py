@@ -202,6 +202,8 @@ class _Consumer(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def join(self, topics: Sequence[str]) -> None:
         self._consumer.subscribe(list(topics), listener=self)
+        # A leader that has no metadata yet assigns nothing, and the group has to rebalance again.
+        _bounded(self._timeout, "joining", lambda: [self._consumer.partitions_for_topic(topic) for topic in topics])
 
     def read_from(self, offsets: Offsets) -> None:
         partitions = [TopicPartition(*partition) for partition in offsets]

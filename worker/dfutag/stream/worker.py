@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from threading import Event
 
@@ -27,30 +27,31 @@ class Worker:
         self._client = client or client_for(settings)
         self._pipeline = Pipeline(settings)
         self._stores: dict[int, Store] = {}
-        self._has_connected = False
-        self.stopping = Event()
         self.health = Health(settings.stall_timeout)
         self.metrics = Metrics(self._pipeline.models, self._stores, self.health)
 
-    def run(self) -> None:
+    def run(self, stopping: Event, on_connected: Callable[[], object] = lambda: None) -> None:
         """Work until `stopping` is set. Raises if Kafka cannot be reached at the start, or if retrying cannot help."""
-        pause = 0.0
-        while not self.stopping.is_set():
+        pause, has_connected = 0.0, False
+        while not stopping.is_set():
             try:
                 with closing(self._steps()) as steps:
                     for ready in steps:
+                        if not has_connected:
+                            has_connected = True
+                            on_connected()
                         self.health.beat(ready)
                         pause = 0.0 if ready else pause
-                        if self.stopping.is_set():
+                        if stopping.is_set():
                             break
             except BrokerTrouble as trouble:
-                if not self._has_connected:
+                if not has_connected:
                     raise
                 log.warning("Reconnecting", extra={"cause": str(trouble)})
                 self.metrics.reconnects.inc()
                 self.health.beat(ready=False)
                 pause = min(2 * pause + 0.1, _LONGEST_PAUSE)
-                self.stopping.wait(pause)
+                stopping.wait(pause)
             finally:
                 self.metrics.set_lag({})
 
@@ -59,7 +60,7 @@ class Worker:
         settings, client = self._settings, self._client
         with closing(connect(client, settings)) as admin:
             topics = open_topics(admin, settings)
-            self._has_connected = True
+            yield False
             with closing(client.consumer(settings.group_id)) as consumer:
                 consumer.join([topics.inbox.name, topics.events.name])
                 session = Session(settings, client, admin, consumer, topics, self._pipeline, self._stores, self.metrics)

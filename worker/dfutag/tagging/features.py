@@ -36,6 +36,7 @@ _CUE_WORDS = (
     "who how why which asap call send tell advise confirm attached going free"
 )
 _CUES = np.sort(symbols(_CUE_WORDS.split()))
+_LEAD_INS = np.sort(symbols(['"', "-", "--", "so", "then", "just", "also", "now", "simply", "first"]))
 
 
 @cache
@@ -55,6 +56,12 @@ def keys_of(name: str, parts: list[Part]) -> Symbols:
 
 def _size_class(sizes: Part) -> Symbols:
     return _SIZE_CLASSES.take(sizes, mode="clip")
+
+
+def _among(wanted: Symbols, words: Symbols) -> NDArray[np.bool_]:
+    """As `np.isin` for sorted `wanted`, without its set-up cost."""
+    found: NDArray[np.bool_] = wanted.take(wanted.searchsorted(words), mode="clip") == words
+    return found
 
 
 def _windows(units: Indices, sequence: Symbols, size: int) -> Features:
@@ -91,35 +98,44 @@ def _question_mark(batch: Batch) -> Features:
     return Features(batch.units, [_count(batch, batch.tokens.words == _QUESTION_MARK, 1)])
 
 
-def _first_verbs(batch: Batch) -> Indices:
-    """The place of each unit's first verb, or of its </s>."""
-    stops = batch.tokens.tagged_as("verb")
-    stops[batch.tokens.ends] = True
-    places = stops.nonzero()[0]
+def _first_of(marked: NDArray[np.bool_], batch: Batch) -> Indices:
+    """The place of each unit's first marked token, or of its </s>."""
+    marked[batch.tokens.ends] = True
+    places = marked.nonzero()[0]
     return places[places.searchsorted(batch.tokens.starts)]
 
 
 def _first_verb_position(batch: Batch) -> Features:
-    places = _first_verbs(batch)
+    places = _first_of(batch.tokens.tagged_as("verb"), batch)
     return Features(batch.units, [_size_class(places - batch.tokens.starts), batch.tokens.tags[places]])
 
 
 def _first_verb(batch: Batch) -> Features:
-    return Features(batch.units, [batch.tokens.words[_first_verbs(batch)]])
+    return Features(batch.units, [batch.tokens.words[_first_of(batch.tokens.tagged_as("verb"), batch)]])
 
 
 def _clause_openings(kinds: tuple[str, ...], batch: Batch) -> Features:
     """How each clause begins, wherever it is in the unit: "..., so please send" opens like "Please send"."""
     tokens = batch.tokens
-    breaks = tokens.tagged_as("break").nonzero()[0]
+    leads_in = tokens.tagged_as("break") | _among(_LEAD_INS, tokens.words)
+    breaks = (leads_in[:-1] & ~leads_in[1:] & tokens.is_word[1:]).nonzero()[0]
     units = tokens.units[breaks]
     places = [np.minimum(breaks + step, tokens.ends[units]) for step in range(1, len(kinds) + 1)]
     return Features(units, [getattr(tokens, kind)[place] for kind, place in zip(kinds, places, strict=True)])
 
 
+def _main_clause(kinds: tuple[str, ...], batch: Batch) -> Features:
+    """How the unit opens, once past any "So," "Also," or name that it calls."""
+    tokens = batch.tokens
+    calls = np.append(tokens.tagged_as("name")[:-1] & ~tokens.is_word[1:], False)
+    stops = tokens.is_word & ~(calls | tokens.tagged_as("break") | _among(_LEAD_INS, tokens.words))
+    first = _first_of(stops, batch)
+    places = [np.minimum(first + step, tokens.ends) for step in range(len(kinds))]
+    return Features(batch.units, [getattr(tokens, kind)[place] for kind, place in zip(kinds, places, strict=True)])
+
+
 def _is_cue(batch: Batch) -> NDArray[np.bool_]:
-    words = batch.tokens.words
-    marked: NDArray[np.bool_] = _CUES.take(_CUES.searchsorted(words), mode="clip") == words
+    marked = _among(_CUES, batch.tokens.words)
     marked[batch.tokens.starts] = marked[batch.tokens.ends] = True
     return marked
 
@@ -200,6 +216,13 @@ TEXT_TEMPLATES: dict[str, Template] = {
     "clause_words": partial(_clause_openings, ("words", "words")),
     "clause_shape": partial(_clause_openings, ("mixed", "mixed", "mixed")),
     "clause_tag": partial(_clause_openings, ("tags",)),
+    "clause_class": partial(_clause_openings, ("classes", "classes")),
+    "main_class": partial(_main_clause, ("classes",)),
+    "main_classes": partial(_main_clause, ("classes", "classes")),
+    "main_tag": partial(_main_clause, ("tags",)),
+    "main_shape": partial(_main_clause, ("classes", "mixed")),
+    "main_words": partial(_main_clause, ("words", "words")),
+    "main_words3": partial(_main_clause, ("words", "words", "lemmas")),
     "cue_pair": _cue_pairs,
     "skeleton2": partial(_skeleton, "lemmas", 2),
     "skeleton3": partial(_skeleton, "tags", 3),

@@ -5,7 +5,7 @@ word's votes for all five places are summed once and cached, and tagging is five
 """
 
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from pathlib import Path
 
@@ -58,6 +58,17 @@ class English:
         rows = [[row(trait, 0) for trait in traits(*pair, self.usual_tags)] for pair in zip(words, forms, strict=True)]
         summed: Votes = self.weights[np.array(rows).T].sum(axis=0, dtype=np.int16)
         return summed
+
+    @cached_property
+    def _verbs(self) -> frozenset[str]:
+        return frozenset(lemma for form, lemma in self.lemmas.items() if form.endswith("ing"))
+
+    def word_class(self, form: str) -> str:
+        """What a word can be, out of context. The tagger takes many an imperative for a noun; this cannot."""
+        usual = self.usual_tags.get(form, "").split("|")
+        if "VB" in usual or "VBP" in usual:
+            return "<verb or noun>" if "NN" in usual or "JJ" in usual else "<verb>"
+        return "<may be verb>" if form in self._verbs and usual[0] in ("", "NN") else f"<{usual[0]}>"
 
     def save(self, path: Path) -> None:
         tables = {"tags": self.tags, "traits": list(self.trait_rows)}

@@ -22,6 +22,7 @@ _TAG_CLASSES = {
     "closed": "CC DT EX IN MD PDT POS PRP PRP$ RP TO UH WDT WP WP$ WRB . , : <s> </s>",
     "verb": "VB VBD VBG VBN VBP VBZ",
     "modal": "MD",
+    "name": "NNP UH",
     "pronoun": "PRP EX WP WRB",
     "break": "<s> , : CC -LRB- NFP .",
 }
@@ -37,6 +38,7 @@ class Tokens:
     ends: Indices  # (units,) the place of each </s>
     words: Symbols  # (tokens,)
     lemmas: Symbols  # (tokens,)
+    classes: Symbols  # (tokens,)
     is_word: NDArray[np.bool_]  # (tokens,) false for punctuation, <s> and </s>
     _votes: Votes
     _padded_rows: Indices
@@ -88,7 +90,7 @@ class Lexicon:
         self._rows = {f" {START}": _START_ROW, f" {END}": _END_ROW}
         self._new_words = [START, END]
         self.spellings = {symbol(tag): tag for tag in self.tag_names}  # of every symbol in the latest `read`
-        self._facts = np.empty((3, 0), np.uint64)  # of each word: its symbol, its lemma's, whether it is a word
+        self._facts = np.empty((4, 0), np.uint64)  # of each word: its symbol, lemma and class, and `is_word`
         self._votes = np.empty((len(OFFSETS), 0, len(self._english.tags)), np.int16)
 
     def read(self, texts: Sequence[str]) -> Tokens:
@@ -103,8 +105,8 @@ class Lexicon:
         rows = padded[2:-2]
         starts, ends = (rows == _START_ROW).nonzero()[0], (rows == _END_ROW).nonzero()[0]
         units = np.arange(len(texts)).repeat(ends - starts + 1)
-        words, lemmas, is_word = (fact.take(rows) for fact in self._facts)
-        return Tokens(self, units, starts, ends, words, lemmas, is_word > 0, self._votes, padded)
+        words, lemmas, classes, is_word = (fact.take(rows) for fact in self._facts)
+        return Tokens(self, units, starts, ends, words, lemmas, classes, is_word > 0, self._votes, padded)
 
     def _learn_chunk(self, chunk: str) -> bytes:
         rows = array("i")
@@ -128,9 +130,10 @@ class Lexicon:
             self._votes = _widened(self._votes, known, max(2 * total, MAX_WORDS))
         forms = [normal_form(word) for word in words]
         lemmas = list(map(self._english.lemmas.get, forms, forms))
+        classes = list(map(self._english.word_class, forms))
         is_word = [form not in (START, END) and any(map(str.isalnum, form)) for form in forms]
-        self._facts[:, known:total] = symbols(forms), symbols(lemmas), is_word
-        self.spellings.update(zip(self._facts[:2, known:total].ravel().tolist(), forms + lemmas, strict=True))
+        self._facts[:, known:total] = symbols(forms), symbols(lemmas), symbols(classes), is_word
+        self.spellings.update(zip(self._facts[:3, known:total].ravel().tolist(), forms + lemmas + classes, strict=True))
         self._votes[:, known:total] = self._english.votes(words, forms).swapaxes(0, 1)
 
 

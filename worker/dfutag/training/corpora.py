@@ -12,12 +12,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from dfutag.schemas.corpus import Corpus, LabelledMessage, LabelledThread, LabelledUnit, units_of
+from dfutag.schemas.corpus import Corpus, LabelledMessage, LabelledThread, LabelledUnit, has_speakers, units_of
 from dfutag.schemas.errors import DfutagError, describe
 from dfutag.schemas.files import decode_file, json_lines
 from dfutag.schemas.units import NO_ACT
 from dfutag.training.switchboard import Continuations, read_utterances
 
+_SPLITS = ("train", "dev", "test")
 _CSV_COLUMNS = ("thread", "message", "speaker", "text", "act")
 
 
@@ -33,6 +34,12 @@ def read_corpus(path: Path, split: str = "train", continuations: Continuations =
     return unify_acts(corpus)
 
 
+def read_whole_corpus(path: Path) -> Corpus:
+    """Every split together, for cross-validation."""
+    splits = {tuple(_files_of_split(path, split)) if path.is_dir() else (path,): split for split in _SPLITS}
+    return unify_acts([thread for files, split in splits.items() if files for thread in read_corpus(path, split)])
+
+
 def unify_acts(corpus: Corpus, known: Iterable[str] = ()) -> Corpus:
     """Give acts that differ only in letter case one spelling: the known one, else the commonest."""
     units = units_of(corpus)
@@ -44,6 +51,16 @@ def unify_acts(corpus: Corpus, known: Iterable[str] = ()) -> Corpus:
     return corpus
 
 
+def added_to(base: Corpus, own: Corpus) -> Corpus:
+    """A user's threads after a base corpus's, in its spelling of the acts. Speakers count only if it has them."""
+    both = [*base, *unify_acts(own, known={unit.act for unit in units_of(base)})]
+    if not has_speakers(base):
+        for thread in own:
+            for message in thread.messages:
+                message.speaker = None
+    return both
+
+
 def _files_of_split(folder: Path, split: str) -> list[Path]:
     if (folder / "splits.json").exists():
         conversations = set(json.loads(decode_file(folder / "splits.json")).get(split, ()))
@@ -52,7 +69,7 @@ def _files_of_split(folder: Path, split: str) -> list[Path]:
         folder = folder / split
     files = sorted(file for file in folder.rglob("*") if file.suffix.lower() in (".jsonl", ".csv", ".tsv", ".utt"))
     files = files or sorted(folder.glob("*.txt"))
-    split_names = {file.stem for file in files} & {"train", "dev", "test"}
+    split_names = {file.stem for file in files} & {*_SPLITS}
     return [file for file in files if file.stem == split] if split_names else files
 
 

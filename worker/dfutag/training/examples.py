@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from dfutag.schemas.corpus import Corpus, LabelledThread, units_of
+from dfutag.schemas.corpus import Corpus, LabelledThread, has_speakers, units_of
 from dfutag.schemas.errors import DfutagError
 from dfutag.tagging.batch import ACT, Batch, Follows, Messages, speaker_symbol
 from dfutag.text.lexicon import Lexicon
@@ -54,7 +54,7 @@ def examples_of(corpus: Corpus) -> Examples:
         raise DfutagError("The corpus has only one act, so there is nothing to learn. Label at least two.")
     sizes = [sum(len(message.units) for message in thread.messages) for thread in corpus]
     threads = np.unique([thread.thread_id for thread in corpus], return_inverse=True)[1].repeat(sizes)
-    uses_speakers = any(message.speaker for thread in corpus for message in thread.messages)
+    uses_speakers = has_speakers(corpus)
     power = np.array([bool(unit.overt_power) for unit in units])
     examples = Examples(batch_of(corpus, uses_speakers), acts.tolist(), labels, threads, power, uses_speakers)
     examples.assume(labels)

@@ -10,6 +10,7 @@ from dfutag.training.search import ngrams
 POWER_TEMPLATES = ngrams(["words", "mixed"], 2) | {
     *("first_tag", "first_lemma", "first_verb", "first_verb_position", "question_mark", "modals"),
     *("clause_word", "clause_words", "clause_shape", "clause_tag", "skeleton2", "skeleton3", "cue_pair"),
+    *("main_class", "main_classes", "main_tag", "main_shape", "main_words"),
 }
 
 

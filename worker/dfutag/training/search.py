@@ -27,7 +27,8 @@ _GROUPS = {
     "verbal": ["first_verb_position", "first_verb"],
     "message": ["unit_place unit_place_size", "unit_size", "message_place", "message_size"],
     "cues": [
-        "clause_word clause_words clause_shape clause_tag",
+        "clause_word clause_words clause_shape clause_tag clause_class",
+        "main_class main_classes main_tag main_shape main_words main_words3",
         "cue_pair",
         "skeleton2 skeleton3",
         "gist opening_ending opening_length",

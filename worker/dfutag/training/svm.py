@@ -1,16 +1,17 @@
 """Trains an SVM bundle. The same corpus and options always give the same bundle."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from dfutag.schemas.corpus import Corpus
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.manifest import SvmManifest
-from dfutag.schemas.tagging_settings import System
+from dfutag.schemas.tagging_settings import Order, System, Thresholds
 from dfutag.tagging.bundle import Bundle
 from dfutag.tagging.features import HISTORY_TEMPLATES, NGRAM_SIZES
 from dfutag.tagging.rules import Rule, Scores, standing
@@ -26,12 +27,11 @@ from dfutag.training.search import CATEGORIES, Search, Templates, every_template
 _FEWEST_POWER_EXAMPLES = 10
 
 
-@dataclass(frozen=True)
-class SvmOptions:
+class SvmOptions(BaseModel, frozen=True):
     system: System = "dac-cmp"
-    order: Sequence[str] = ()  # these acts go first; the rest follow, rarest first
-    thresholds: Mapping[str, float] = field(default_factory=dict)
-    search: Search = "none"
+    order: Order  # these acts go first; the rest follow, rarest first
+    thresholds: Thresholds
+    search: Search = "quick"
     categories: Sequence[str] = CATEGORIES
     templates: Templates | None = None  # without a search: these, in place of the categories' own
     spoken_copies: bool = False
@@ -114,9 +114,9 @@ def _assume_predicted_history(examples: Examples, templates: Templates) -> None:
 
 
 def _spread(weights: Vector, columns: Indices, design: Design) -> Vector:
-    """A bias and some columns' weights, as a bias and every column's."""
+    """A bias and some columns' weights, as a bias and a weight for each occurrence of every feature."""
     spread = np.zeros(1 + len(design.keys), np.float32)
-    spread[0], spread[1 + columns] = weights[0], weights[1:]
+    spread[0], spread[1 + columns] = weights[0], weights[1:] * design.emphasis[columns]
     return spread
 
 

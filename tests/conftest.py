@@ -1,0 +1,72 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+import dfutag
+from dfutag.stream.embedded import embedded_broker
+from tests.support import apache_kafka
+from tests.support.rig import Rig
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, suppress_health_check=HealthCheck)
+settings.load_profile("quick")
+
+# CI sets this, so that a missing program fails the run and does not quietly skip its tests.
+EVERYTHING_REQUIRED = bool(os.environ.get("TESTS_REQUIRE_ALL"))
+HAS_KAFKA = apache_kafka.is_available()
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("apache_kafka"):
+        if not HAS_KAFKA:
+            missing(f"needs Apache Kafka (Java 17 and Maven): the embedded broker {mark.args[0]}")
+
+
+def missing(reason):
+    (pytest.fail if EVERYTHING_REQUIRED else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def broker():
+    """The address of Apache Kafka or, without Java, of the embedded broker."""
+    if HAS_KAFKA:
+        with apache_kafka.apache_kafka() as kafka:
+            yield kafka.address
+    elif EVERYTHING_REQUIRED:
+        pytest.fail("Apache Kafka needs Java 17 and Maven")
+    else:
+        with embedded_broker() as address:
+            yield address
+
+
+@pytest.fixture
+def rig(broker, tmp_path):
+    made = Rig(broker, tmp_path)
+    yield made
+    made.close()
+
+
+@pytest.fixture(params=["kafka-python", "confluent"])
+def either_client(request, rig):
+    rig.defaults["client"] = request.param
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The public corpora, which are not part of the project; docs/training.md says where they come from."""
+    folder = Path(os.environ.get("CORPORA") or Path(__file__).parents[2] / "shared" / "data")
+    if not folder.is_dir():
+        pytest.skip("needs the public corpora: set CORPORA to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def _tagger():
+    return dfutag.Tagger()
+
+
+@pytest.fixture
+def tagger(_tagger):
+    _tagger._states.clear()
+    return _tagger

@@ -1,0 +1,94 @@
+"""A real Apache Kafka broker in KRaft mode on loopback, resolved from Maven Central into a cache."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+from dfutag.stream.embedded import await_port, free_port
+
+POM = Path(__file__).with_name("pom.xml")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "dfutag"
+
+
+def is_available():
+    return bool(shutil.which("java") and (jars_folder().is_dir() or shutil.which("mvn")))
+
+
+def jars_folder():
+    return CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
+
+
+def class_path():
+    if not jars_folder().is_dir():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        partial = tempfile.mkdtemp(dir=CACHE)
+        resolve = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
+        subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *resolve], check=True)
+        Path(partial).rename(jars_folder())
+    return f"{jars_folder()}/*"
+
+
+class ApacheKafka:
+    """Timeouts that decide how fast a worker takes over keep Kafka's defaults, but for the first rebalance's delay."""
+
+    def __init__(self, folder, properties=None, listeners=None, format_options=(), java_options=()):
+        self.folder, self.port, self._java_options = Path(folder), free_port(), java_options
+        self.address = f"127.0.0.1:{self.port}"
+        self.listeners = {protocol: f"127.0.0.1:{free_port()}" for protocol in listeners or ()}
+        clients = ",".join(f"{name}://{at}" for name, at in {"PLAINTEXT": self.address, **self.listeners}.items())
+        controller = f"127.0.0.1:{free_port()}"
+        config = {
+            "process.roles": "broker,controller",
+            "node.id": 1,
+            "controller.quorum.voters": f"1@{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"{clients},CONTROLLER://{controller}",
+            "advertised.listeners": clients,
+            "listener.security.protocol.map": ",".join(
+                ["CONTROLLER:PLAINTEXT", *(f"{name}:{name}" for name in ("PLAINTEXT", *self.listeners))]
+            ),
+            "log.dirs": self.folder / "data",
+            "offsets.topic.replication.factor": 1,
+            "offsets.topic.num.partitions": 2,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 2,
+            "group.initial.rebalance.delay.ms": 0,
+            "group.min.session.timeout.ms": 1000,
+            "log.cleaner.backoff.ms": 500,
+            "log.cleaner.dedupe.buffer.size": 32 * 2**20,
+            "broker.session.timeout.ms": 3000,
+            "broker.heartbeat.interval.ms": 500,
+        }
+        self._config = self.folder / "server.properties"
+        self._config.write_text("".join(f"{key}={value}\n" for key, value in (config | (properties or {})).items()))
+        storage = ["format", "--cluster-id", "dfutag0000000000000000", "--config", self._config, *format_options]
+        subprocess.run([*self._java("kafka.tools.StorageTool"), *storage], check=True, capture_output=True)
+
+    def _java(self, main_class):
+        quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
+        return ["java", "-Xmx1g", "-XX:+UseSerialGC", quiet, *self._java_options, "-cp", class_path(), main_class]
+
+    def start(self):
+        with (self.folder / "broker.log").open("ab") as log:
+            self.process = subprocess.Popen([*self._java("kafka.Kafka"), self._config], stdout=log, stderr=log)
+        await_port(self.port, self.process, 120)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+
+@contextmanager
+def apache_kafka(**options):
+    with tempfile.TemporaryDirectory(prefix="dfutag-kafka-") as folder:
+        broker = ApacheKafka(folder, **options)
+        try:
+            broker.start()
+            yield broker
+        finally:
+            broker.kill()
