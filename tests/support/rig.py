@@ -12,6 +12,7 @@ import urllib.request
 import uuid
 from collections import defaultdict
 from contextlib import closing, contextmanager
+from itertools import zip_longest
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 from kafka import KafkaAdminClient
@@ -191,7 +192,11 @@ class Rig:
         """Unit by unit and field by field, and then nothing more."""
         self.values("units", len(expected))
         time.sleep(0.3)
-        assert by_thread(self.values("units", len(expected))) == by_thread(expected)
+        found, wanted = by_thread(self.values("units", len(expected))), by_thread(expected)
+        assert found.keys() == wanted.keys()
+        for thread_id, units in wanted.items():
+            for number, (one, other) in enumerate(zip_longest(found[thread_id], units)):
+                assert one == other, f"unit {number} of {thread_id}: {one} in place of {other}"
 
     def close(self):
         for worker in self.workers:

@@ -75,7 +75,7 @@ def traffic(count, threads=40, seed=0, first=0):
         if events and rng.random() < 0.02:
             events.append(rng.choice(events[-5:]))
         elif thread % 8:
-            event = {"type": "turn", "thread_id": f"call-{thread}", "speaker": rng.choice("AB")}
+            event = {"type": "turn", "thread_id": f"call-{thread}", "speaker": rng.choice(("A", "B", "B", None))}
             event["text"] = "" if rng.random() < 0.02 else fill(rng.choice(TURNS), rng)
             event |= {"message_id": f"m{number}"} if rng.random() < 0.9 else {}
             events.append(event | ({"end_of_thread": True} if rng.random() < 0.01 else {}))

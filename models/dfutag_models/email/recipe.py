@@ -10,6 +10,13 @@ from dfutag.training.svm import SvmOptions, train_svm
 
 HERE = Path(__file__).parent
 
+# COMMIT is the rarest act, but a unit that both asks and promises is a request. The thresholds gave the best F1 on dev.
+OPTIONS = SvmOptions(
+    search="full",
+    order=["REQUEST_INFORMATION", "REQUEST_ACTION"],
+    thresholds={"REQUEST_ACTION": 0.4, "REQUEST_INFORMATION": 0.45},
+)
+
 
 def supplement() -> Corpus:
     """The sentences of supplement.csv, dealt into messages so that no place in a message stands out."""

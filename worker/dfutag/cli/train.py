@@ -26,7 +26,8 @@ from dfutag.cli.options import EXISTING_PATH, corpus_options, rule_options
 @click.option("--hash", type=click.Choice(["sum", "xor"]), help="memory: of the character codes. Default: sum.")
 @click.option("--empty-slots-match", is_flag=True, default=None, help="memory: two empty slots count as a match.")
 @click.option("--history/--no-history", default=None, help="memory: use the previous acts. Default: yes.")
-@click.option("-k", "--k", type=int, help="memory: how many distances vote. Default: 15 for a set, else 3.")
+@click.option("-k", "--k", type=int, help="memory: how many distances vote. Default: 3.")
+@click.option("--least-votes", type=int, help="memory: more distances vote, up to this. Default: 30 for a set, else 0.")
 def command(
     corpus: Path, split: str, continuations: Any, out: Path, name: str | None, base: Path | None, learner: str, **flags: Any
 ) -> None:

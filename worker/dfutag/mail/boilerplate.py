@@ -37,6 +37,7 @@ _SERVICE_LINE = re.compile(
     r"|this message was sent by atlassian|reply to this email directly|please consider the environment"
     r"|get your (?:free|private)\b.{0,60}https?://|your use of yahoo! groups)"
 )
+_AUTOMATED = re.compile(r"This is an automat(?:ed|ically generated) (?:message|e-?mail)")
 _STUB_LINE = re.compile(
     r"(?:(?:<<[^<>]{1,200}>>|\(See attached file: [^)]{1,200}\)|\[(?:cid|image):[^\]]{1,200}\]|\[IMAGE\])\s*)+$"
     r"|- [^\s/][^/:]{0,80}\.(?i:docx?|xlsx?|pdf|pptx?|vcf|jpe?g|gif|zip|rtf|wpd|htm)$"
@@ -56,6 +57,8 @@ def mark_boilerplate(lines: Lines) -> None:
                 lines.marks[number] = _DEVICE
             elif _STUB_LINE.match(text) and not (text[0] == "-" and _ends_with_colon(lines, start - 1, start)):
                 lines.marks[number] = _STUB
+            elif _AUTOMATED.match(text) and number and _RULE.match(lines.texts[number - 1]):
+                lines.mark(number, len(lines) if len(lines) - number < 15 else end, _SERVICE)
             elif _SERVICE_LINE.match(text.lower()) and _stands_apart(lines, start, number):
                 lines.mark(number, min(end, number + 8), _SERVICE)
 

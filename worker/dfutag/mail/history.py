@@ -14,6 +14,7 @@ _FORWARDED = Mark(ZoneKind.FORWARDED, "follows a forwarding line")
 
 _NOT_A_QUOTE = re.compile(r">(?:From |=| ?[$€£]\d|\d)")
 _OTHER_PREFIX = re.compile(r"\||[A-Za-z]{1,12}> |: |&gt;")
+_PLAIN_DATE = re.compile(r"\W*(?:dat|fecha|дата)", re.IGNORECASE)
 _RULE = re.compile(r"[-_=*]{4,}$")
 _STAMP = re.compile(r"\d[-./]\d\d?[-./]\d{2,4},?\s+\d\d?:\d\d(?::\d\d)?(?:\s?[AP]M)?(?: [A-Z]{2,4})?")
 _ANSWERS_BELOW = re.compile(r"in-?line|(?:answers|comments|responses|replies|notes)\b.{0,20}\b(?:below|in \w+)", re.I)
@@ -109,16 +110,19 @@ def _attribution_ending_at(lines: Lines, last: int) -> int | None:
             first = last - (len(texts[last].split()) <= 2 and lines.is_open(last - 1) and "<" in texts[last - 1])
             break
         first -= 1
+    if lines.is_open(first - 1) and texts[first - 1].endswith(",") and OPENER.match(texts[first - 1]):
+        first -= 1
     whole = " ".join(texts[first : last + 1])
     opens, wrote, addressed = OPENER.match(whole), WROTE.search(whole), ADDRESS.search(whole)
     dated, timed = DATE.search(whole), TIME.search(whole)
     if opens and dated and ((wrote and (timed or addressed or "you wrote" in whole)) or (addressed and timed)):
         return first
-    if not _quote_follows(lines, last):
+    below = lines.next_text(last)
+    if below is None or not (lines.marks[below] is _PREFIXED or _OTHER_PREFIX.match(texts[below])):
         return first if wrote and addressed and (timed or whole[0] == "-") else None
     # Without a date or an address, only a bare name and verb is the client's wording and not the sender's.
     bare = len(whole.split()) <= 5 and "?" not in whole
-    return first if (wrote and (opens or addressed or bare)) or (addressed and (dated or bare)) else None
+    return first if (wrote and (opens or addressed or bare or (dated and timed))) or (addressed and (dated or bare)) else None
 
 
 def _heading_at(lines: Lines, number: int) -> tuple[int, int, Mark] | None:
@@ -138,9 +142,9 @@ def _heading_at(lines: Lines, number: int) -> tuple[int, int, Mark] | None:
         addressed = bool(ADDRESS.search(fields["from"]))
         timed = bool(TIME.search(fields.get("date", "")) or _STAMP.search(fields["from"]))
         # An itinerary or a memo has such fields too, but not with an address or a time of sending and a subject.
-        if addressed + timed + ("subject" in fields) + (ruled and "date" in fields) >= 2 and (
-            "date" in fields or timed or ruled or (above is not None and lines.texts[above][-1] != ":")
-        ):
+        sent = "date" in fields and (ruled or (timed and not _PLAIN_DATE.match(fields["date"])))
+        introduced = above is None or lines.texts[above].endswith(":")
+        if addressed + timed + sent + ("subject" in fields) >= 2 and ("date" in fields or timed or not introduced):
             return start, end, _EARLIER
     elif {"to", "subject"} <= fields.keys() and (stamp := _stamp_above(lines, number)) is not None:
         return stamp, end, _EARLIER

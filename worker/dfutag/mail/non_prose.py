@@ -12,7 +12,7 @@ _ARMOUR = Mark(ZoneKind.NON_PROSE, "PGP armour")
 SHORTEST_RUN = 3
 
 _FENCE = re.compile(r"```[\w+-]*$|\{(?:code(?::\w+)?|noformat)\}$")
-_PATCH_START = re.compile(r"diff -|Index: \S+$|@@ -\d|--- \S+.*\d\d:\d\d|--- a/")
+_PATCH_START = re.compile(r"diff -|Index: \S+$|@@ -\d|--- \S+.*\d\d:\d\d|--- (?:a/|Diff: )")
 _PATCH_LINE = re.compile(r"[-+ \\@]|diff -|[Ii]ndex[ :]|={20}|(?:new|deleted) file|similarity |rename |\s*$")
 _MACHINE_LINE = re.compile(
     r"at [\w$.<>/]+ ?\(|at$|[\w$]+(?:\.[\w$<>]+){2,}(?:\(|:|$)|Caused by: |\.\.\. \d+ more|File \".*\", line \d|Traceback \("
@@ -37,8 +37,8 @@ def mark_non_prose(lines: Lines) -> None:
         elif text == "-----BEGIN PGP SIGNED MESSAGE-----":
             lines.mark(number, number + 1 + (texts[number + 1 : number + 2] > ["Hash:"]), _ARMOUR)
         elif _PATCH_START.match(text):
-            rest = range(number + 1, len(lines))
-            lines.mark(number, next((n for n in rest if not _PATCH_LINE.match(lines.raw[n])), len(lines)), _PATCH)
+            rest, indent = range(number + 1, len(lines)), len(lines.raw[number]) - len(lines.raw[number].lstrip())
+            lines.mark(number, next((n for n in rest if not _PATCH_LINE.match(lines.raw[n][indent:])), len(lines)), _PATCH)
         elif _MACHINE_LINE.match(text):
             run.append(number)
         elif run and " " not in text and not text.rstrip(".,?!").isalpha():

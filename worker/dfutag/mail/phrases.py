@@ -57,5 +57,5 @@ OPENER = re.compile(
 )
 
 ADDRESS = re.compile(r"[\w.'\"]@[\w-]")
-TIME = re.compile(r"\d[:h]\d\d|\d\.\d\d\b(?![./])")
+TIME = re.compile(r"\d\u200e?[:h]\u200e?\d\d|\d\.\d\d\b(?![./])")
 DATE = re.compile(r"\b(?:19|20)\d\d(?!\d)|\d[-./]\d\d?[-./]\d\d")

@@ -14,14 +14,14 @@ _DELIMITER = re.compile(r"(?:--|—+|__)$")
 _RULE = re.compile(r"[-_=*~+—. ]{2,}$")
 _POSTSCRIPT = re.compile(r"(?:p\.? ?){1,3}s\b|btw\b|n\.?b\b|edit:|update:", re.IGNORECASE)
 _ASKS = re.compile(r"\b(?:please|pls|(?:can|could|would|will) you|let me know|I need|we need)\b", re.IGNORECASE)
-_WORD = r"(?:[A-ZÀ-ÞА-Я][\w'’-]{1,20}|(?:[A-Z]\.?){1,2})"
+_WORD = r"(?:St\.|[A-ZÀ-ÞА-Я][\w'’-]{1,20}|(?:[A-Z]\.?){1,2})"
 _NAME = re.compile(
     rf"[-*_/~ ]{{0,3}}{_WORD}(?: (?:(?:van|von|de|der|den|da|la|le) ){{0,2}}{_WORD}){{0,3}}[*_]{{0,2}}"
     r"(?P<more>\s*(?:,|\||[-–] |<|\().*)?$"
 )
 _CONTACT = re.compile(
     r"\d{3}[-. )]{1,2}\d{3}[-. ]\d{4}|\+\d[\d ().-]{7}|\b0\d{2,4}[ /-]\d{3}|\w@\w|https?://|www\.|\b[A-Z]{2},? +\d{5}"
-    r"|\b(?i:tel|phone|fax|mobile|cell|ext|office|direct)\b\W{0,4}\d|\b[xX]\d-?\d{3}"
+    r"|\b(?i:tel|phone|fax|mobile|cell|ext|office|direct)\b\W{0,4}\d|\b[xX]\d-?\d{3}|^@\w+ ?\|"
 )
 _ROLE = re.compile(
     r"\b(?:manager|director|engineer|developer|architect|president|analyst|assistant|counsel|specialist|consultant|"
@@ -31,7 +31,7 @@ _ROLE = re.compile(
 )
 _SENTENCE = re.compile(
     r"\?\s|\?$|\b(?:I|[Ww]e|[Yy]ou|[Ii]t|me|is|are|was|will|can|have|has|not|this|that|[Pp]lease|should|would)\s"
-    r"|^(?:[-*•]|\d\d?[.)]) |^(?:Call|Send|See|Ask|Use|Try|Check|Contact|Email|Meet|Review|Sign|Join|Add|Invite) "
+    r"|^(?:[-*•]|\d\d?[.)]|\[\d\d?\]) |^(?:Call|Send|See|Ask|Use|Try|Check|Contact|Email|Meet|Review|Sign|Join|Add|Invite) "
 )
 
 
@@ -61,7 +61,7 @@ def _mark_delimited(lines: Lines, block: list[int]) -> bool:
     if not standard and texts and _SENTENCE.search(texts[0]):
         return False
     # People do go on writing below their signatures.
-    kept = (place for place, text in enumerate(texts, start=1) if _ASKS.search(text) and not _CONTACT.search(text))
+    kept = (place for place, number in enumerate(block) if _asks_the_reader(lines.raw[number][:400]))
     end = next(kept, len(block))
     while 2 < end < len(block) and block[end - 1] == block[end] - 1 and len(lines.texts[block[end - 1]]) > 55:
         end -= 1
@@ -69,6 +69,11 @@ def _mark_delimited(lines: Lines, block: list[int]) -> bool:
         return False
     lines.mark(block[0], block[end - 1] + 1, _DELIMITED)
     return True
+
+
+def _asks_the_reader(line: str) -> bool:
+    """A standing plea in a signature tends to come with contact details, or set off to the right."""
+    return bool(_ASKS.search(line)) and not _CONTACT.search(line) and not line.startswith((" " * 8, "\t"))
 
 
 def _mark_card(lines: Lines, block: list[int]) -> None:

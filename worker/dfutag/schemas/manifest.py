@@ -1,8 +1,8 @@
 """A bundle's manifest: everything about a model that is not an array."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from dfutag.schemas.tagging_settings import System
 
@@ -33,7 +33,19 @@ class MemoryOptions(BaseModel, frozen=True):
     hash: Literal["sum", "xor"] = "sum"
     empty_slots_match: bool = False
     history: bool = True
-    k: int = Field(9, ge=1, le=1000)
+    k: int = Field(3, ge=1, le=1000, description="How many of the nearest distances vote.")
+    least_votes: int = Field(
+        default_factory=lambda given: 30 if given.get("bigrams") == "set" else 0,
+        ge=0,
+        le=10_000,
+        description="More distances vote until there are this many votes; with a set, few units share a distance.",
+    )
+
+    @model_validator(mode="after")
+    def _has_features(self) -> Self:
+        if self.bigrams == "none" and not self.history:
+            raise ValueError("with no bigrams and no history there is nothing to compare")
+        return self
 
 
 class MemoryManifest(_Manifest):

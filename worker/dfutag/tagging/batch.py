@@ -30,8 +30,8 @@ Follows = int | bytes | None
 def speaker_symbol(speaker: str | None, position: int, uses_speakers: bool) -> int:
     """Who speaks, as far as a model may know: never more than its corpus showed. Unnamed speakers take turns."""
     if not uses_speakers:
-        return position
-    return symbol(speaker) if speaker else position % 2
+        return 1 + position  # 0 is nobody
+    return symbol(speaker) if speaker else 1 + position % 2
 
 
 @dataclass
@@ -89,7 +89,7 @@ class Batch:
 
         latest = self.previous[self.first_node :]
         self.behind: Indices = np.array([latest, self.previous[latest], self.previous[self.previous[latest]]])
-        self.same_speaker = (self.nodes[SPEAKER][self.behind] == self.own[SPEAKER]) & (self.behind > 0)  # (DEPTH, units)
+        self.same_speaker = self.nodes[SPEAKER][self.behind] == self.own[SPEAKER]  # (DEPTH, units)
         self._count_runs()
 
     def _count_runs(self) -> None:

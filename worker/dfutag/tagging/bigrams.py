@@ -11,12 +11,29 @@ from dfutag.tagging.features import TEXT_TEMPLATES, keys_of
 from dfutag.text.symbols import Indices, Symbols
 
 EMPTY = np.uint64(0)
-HISTORY_FEATURES = 4
+
+_SET_SIZE_CLASSES = (3, 4, 5, 6, 8, 11, 16)
 
 
-def history_of(batch: Batch, units: Indices) -> Symbols:
-    """The previous three acts and the units since the speaker changed: (units, 4). No value is EMPTY."""
-    return np.vstack([batch.nodes[ACT][batch.behind[:, units]], batch.own[RUN][units]]).T + np.uint64(1)
+class UnitFeatures:
+    """A batch's units as instances. Their bigrams are read once, and their history whenever it is asked for."""
+
+    def __init__(self, batch: Batch, options: MemoryOptions) -> None:
+        self._batch, self._with_history = batch, options.history
+        self.sets: list[Symbols] = [np.empty(0, np.uint64)] * len(batch.units)
+        self._of_text = np.empty((len(batch.units), 0), np.uint64)
+        if options.bigrams == "slots":
+            self._of_text = _slots_of(batch, options)
+        elif options.bigrams == "set":
+            # Shared members alone would find "Yeah." as close to any long unit that starts and ends like it.
+            self.sets = _sets_of(batch)
+            self._of_text = 1 + np.digitize([*map(len, self.sets)], _SET_SIZE_CLASSES).astype(np.uint64)[:, None]
+
+    def table(self, units: Indices) -> Symbols:
+        """The previous three acts, the units since the speaker changed, then the slots or the size of the set."""
+        batch = self._batch
+        history = np.vstack([batch.nodes[ACT][batch.behind[:, units]], batch.own[RUN][units]]).T + np.uint64(1)
+        return np.hstack([history, self._of_text[units]]) if self._with_history else self._of_text[units]
 
 
 def bigrams_of(batch: Batch) -> tuple[Indices, Symbols]:
@@ -36,10 +53,8 @@ def slot_numbers(batch: Batch, options: MemoryOptions) -> Indices:
     return slots
 
 
-def slots_of(batch: Batch, options: MemoryOptions) -> Symbols:
+def _slots_of(batch: Batch, options: MemoryOptions) -> Symbols:
     """The bigram in each slot, or EMPTY: (units, slots). A later bigram overwrites an earlier one."""
-    if options.bigrams != "slots":
-        return np.empty((len(batch.units), 0), np.uint64)
     units, keys = bigrams_of(batch)
     cells, latest = np.unique((units * options.slots + slot_numbers(batch, options))[::-1], return_index=True)
     table = np.full(len(batch.units) * options.slots, EMPTY)
@@ -47,7 +62,7 @@ def slots_of(batch: Batch, options: MemoryOptions) -> Symbols:
     return table.reshape(-1, options.slots)
 
 
-def sets_of(batch: Batch) -> list[Symbols]:
+def _sets_of(batch: Batch) -> list[Symbols]:
     """Each unit's distinct bigrams, sorted."""
     units, keys = bigrams_of(batch)
     order = np.lexsort((keys, units))

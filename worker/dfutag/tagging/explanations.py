@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import expit
 
 from dfutag.tagging.batch import Batch
+from dfutag.tagging.bigrams import UnitFeatures
 from dfutag.tagging.features import features_of, keys_of
-from dfutag.tagging.memory import MemoryTagger, Queries
+from dfutag.tagging.memory import MemoryTagger
 from dfutag.tagging.svm import SvmTagger
 from dfutag.text.symbols import symbol
 
@@ -61,10 +62,9 @@ def explain_svm(tagger: SvmTagger, batch: Batch) -> Iterator[SvmExplanation]:
 def explain_memory(tagger: MemoryTagger, batch: Batch) -> Iterator[list[Neighbour]]:
     """For each unit, the instances that voted."""
     acts, words = tagger.bundle.manifest.acts, tagger.bundle.arrays["words"].tobytes().decode().split("\n")
-    for found in Queries(tagger, batch).neighbours(batch.units):
-        voters = found.ranks < tagger.options.k
-        ballots = tagger.instances.votes[found.instances[voters]].toarray()
+    for found in tagger.neighbours(UnitFeatures(batch, tagger.options), batch.units):
+        ballots = tagger.instances.votes[found.instances[: found.voters]].toarray()
         yield [
             Neighbour(distance, {acts[act]: int(ballot[act]) for act in ballot.nonzero()[0]}, words[instance])
-            for instance, distance, ballot in zip(found.instances, found.distances[voters], ballots, strict=False)
+            for instance, distance, ballot in zip(found.instances, found.distances, ballots, strict=False)
         ]

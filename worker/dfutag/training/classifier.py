@@ -29,7 +29,8 @@ def feature_scales(matrix: csr_array, is_act: Flags) -> Vector:
 def make_svm(matrix: csr_array) -> LinearSVC:
     # The best cost falls with the squared length of a unit's vector and, more slowly, with the units in the corpus.
     cost = 2.0 / max(np.square(matrix.data).sum() / matrix.shape[0], 1) * (15_000 / matrix.shape[0]) ** 0.5
-    return LinearSVC(C=float(cost), dual=True, tol=0.2, max_iter=100, random_state=0)
+    # Held-out accuracy stops rising within ten passes; converging would take four times as long.
+    return LinearSVC(C=float(cost), dual=True, tol=0.2, max_iter=10, random_state=0)
 
 
 def fit_svm(matrix: csr_array, is_act: Flags) -> Vector:

@@ -5,12 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array
+from scipy.special import entr
 
 from dfutag.schemas.corpus import Corpus, units_of
 from dfutag.schemas.manifest import MemoryManifest, MemoryOptions
-from dfutag.tagging.bigrams import history_of, sets_of, slots_of
+from dfutag.tagging.batch import Batch
+from dfutag.tagging.bigrams import UnitFeatures
 from dfutag.tagging.bundle import Bundle
-from dfutag.tagging.memory import RARE_MEMBER_WEIGHT, MemoryTagger, value_keys
+from dfutag.tagging.memory import MemoryTagger, value_keys
+from dfutag.tagging.neighbours import MEMBER_STEPS
 from dfutag.text.symbols import Indices, Symbols
 from dfutag.training.classifier import fit_sigmoid
 from dfutag.training.examples import batch_of, examples_of
@@ -19,9 +22,8 @@ Arrays = dict[str, NDArray[Any]]
 
 _CALIBRATION_UNITS = 3_000
 _AS_VOTED = np.array([1.0, 0.0])
-HEAVIEST_MEMBER = 100
-MEMBER_POWER = 0.5
-SET_SHARE = 4.0
+_HALF_TRUSTED = 10  # a bigram seen this often gets half its gain ratio
+_SET_EMPHASIS = 1.4
 
 
 def _bits(counts: NDArray[Any]) -> float:
@@ -41,35 +43,52 @@ def gain_ratio(values: NDArray[Any], labels: Indices) -> float:
 
 
 def _member_weights(sets: csr_array, labels: Indices) -> NDArray[np.int16]:
-    """Weigh each bigram by the information gain of having it."""
-    by_class = (sets.T @ csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))).tocoo()
-    bigrams, classes = by_class.coords
-    expected = by_class.sum(axis=1)[bigrams] * np.bincount(labels)[classes] / len(labels)
-    gains = np.bincount(bigrams, by_class.data * np.log(by_class.data / expected)).clip(0)
-    scaled = HEAVIEST_MEMBER * (gains / max(gains.max(), 1e-9)) ** MEMBER_POWER
-    return np.rint(scaled).clip(RARE_MEMBER_WEIGHT).astype(np.int16)
+    """Weigh each bigram by the gain ratio of having it, which a rare one has mostly by chance."""
+    having = (sets.T @ csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))).tocoo()
+    (bigrams, classes), total, class_counts = having.coords, len(labels), np.bincount(labels)
+    seen = having.sum(axis=1)
+    # Counts, through entr(n) = -n log n; a class that never has the bigram adds nothing to the sum.
+    by_class = entr(class_counts[classes]) - entr(having.data) - entr(class_counts[classes] - having.data)
+    split = entr(seen) + entr(total - seen) - entr(total)
+    ratios = ((split + np.bincount(bigrams, by_class, len(seen))) / split.clip(1e-9)).clip(0, 1)
+    weights: NDArray[np.int16] = np.rint(MEMBER_STEPS * _SET_EMPHASIS * ratios * seen / (seen + _HALF_TRUSTED))
+    return weights.astype(np.int16)
 
 
-def store(table: Symbols, labels: Indices, sets: list[Symbols] | None = None) -> Arrays:
-    """The arrays of a bundle for these instances (units, features). Repeats are stored once, with their votes."""
+def store(table: Symbols, sets: list[Symbols], labels: Indices) -> tuple[Arrays, Indices]:
+    """The arrays of a bundle for these units, and the unit that each instance first was. Repeats are stored once."""
     known, values = np.unique(value_keys(table), return_inverse=True)
     values = values.reshape(table.shape).astype(np.int32)
-    weights = np.array([gain_ratio(column, labels) for column in table.T])
+    member_keys, members = np.unique(np.concatenate(sets), return_inverse=True)
+    bounds = np.cumsum([0, *map(len, sets)])
+    membership = csr_array((np.ones(len(members)), members, bounds), (len(sets), len(member_keys)))
+
     seen: dict[bytes, int] = {}
-    contents = (row.tobytes() + (sets[unit].tobytes() if sets else b"") for unit, row in enumerate(values))
+    contents = (row.tobytes() + some.tobytes() for row, some in zip(values, sets, strict=True))
     instances = np.array([seen.setdefault(content, len(seen)) for content in contents])
     firsts = np.unique(instances, return_index=True)[1]
-    votes = coo_array((np.ones(len(labels), np.int32), (instances, labels))).tocsr()
-    arrays = {"value_keys": known, "values": values[firsts], "weights": weights, "confidence": _AS_VOTED}
-    arrays |= {"vote_bounds": votes.indptr, "vote_acts": votes.indices, "votes": votes.data}
-    if sets:
-        keys, members = np.unique(np.concatenate(sets), return_inverse=True)
-        matrix = csr_array((np.ones(len(members)), members, np.cumsum([0, *map(len, sets)])))
-        kept = matrix[firsts]
-        arrays |= {"member_keys": keys, "member_weights": _member_weights(matrix, labels)}
-        arrays |= {"set_bounds": kept.indptr.astype(np.int32), "members": kept.indices.astype(np.int32)}
-        arrays["set_weight"] = np.array([SET_SHARE * weights.sum() or 1.0])
-    return arrays
+    votes, kept = coo_array((np.ones(len(labels), np.int32), (instances, labels))).tocsr(), membership[firsts]
+    return {
+        "value_keys": known,
+        "values": values[firsts],
+        "weights": np.array([gain_ratio(column, labels) for column in table.T]),
+        "member_keys": member_keys,
+        "member_weights": _member_weights(membership, labels),
+        "set_bounds": kept.indptr.astype(np.int32),
+        "members": kept.indices.astype(np.int32),
+        "vote_bounds": votes.indptr,
+        "vote_acts": votes.indices,
+        "votes": votes.data,
+        "confidence": _AS_VOTED,
+    }, firsts
+
+
+def _words_of(batch: Batch, units: Indices) -> NDArray[np.uint8]:
+    """For `dfutag explain`. In normal form, and so without addresses or numbers."""
+    tokens = batch.tokens
+    words = [tokens.lexicon.spellings[word] for word in tokens.words.tolist()]
+    lines = (" ".join(words[start + 1 : end]) for start, end in zip(tokens.starts[units], tokens.ends[units], strict=True))
+    return np.frombuffer("\n".join(lines).encode(), np.uint8)
 
 
 def remember(corpus: Corpus, name: str, options: MemoryOptions) -> Bundle:
@@ -77,8 +96,8 @@ def remember(corpus: Corpus, name: str, options: MemoryOptions) -> Bundle:
     examples = examples_of(corpus)
     batch = examples.batch
     first_seen = np.argsort(np.unique(examples.labels, return_index=True)[1])
-    table = np.hstack([history_of(batch, batch.units)[:, : None if options.history else 0], slots_of(batch, options)])
-    arrays = store(table, first_seen.argsort()[examples.labels], sets_of(batch) if options.bigrams == "set" else None)
+    features = UnitFeatures(batch, options)
+    arrays, firsts = store(features.table(batch.units), features.sets, first_seen.argsort()[examples.labels])
     manifest = MemoryManifest(
         name=name,
         acts=[examples.acts[act] for act in first_seen],
@@ -86,7 +105,7 @@ def remember(corpus: Corpus, name: str, options: MemoryOptions) -> Bundle:
         uses_speakers=examples.uses_speakers,
         options=options,
     )
-    return Bundle(manifest, arrays)
+    return Bundle(manifest, arrays | {"words": _words_of(batch, firsts)})
 
 
 def train_memory(corpus: Corpus, name: str, options: MemoryOptions) -> Bundle:

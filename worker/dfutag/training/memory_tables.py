@@ -21,12 +21,12 @@ from dfutag.training.tables import Plot, Table, percent
 
 _SAMPLE_UNITS = 5_000
 _CONFUSED = ("sd", "sv", "b", "%", "aa")
-_PAPER_BEST = {"bigrams": "slots", "slots": 30, "k": 3}
+_PAPER_BEST: dict[str, Any] = {"bigrams": "slots", "slots": 30, "k": 3}
 
 # Name, the + tag, what differs from the paper's best setting, and the paper's accuracy.
 _Setting = tuple[str, Continuations, dict[str, Any], str]
 _BEST: _Setting = ("30 slots, sum, k=3, + dropped", "drop", {}, "72.32")
-_SET: _Setting = ("set, + dropped", "drop", {"bigrams": "set", "k": None}, "")
+_SET: _Setting = ("set, + dropped", "drop", {"bigrams": "set"}, "")
 _SETTINGS: tuple[_Setting, ...] = (
     _BEST,
     ("13 slots, sum", "drop", {"slots": 13}, ""),
@@ -63,8 +63,7 @@ def _run(folder: Path, setting: _Setting, sample: int | None) -> _Outcome:
     train, test = _splits(folder, setting[1])
     if sample is not None:
         train, test = _draw(train, sample)
-    options = {name: value for name, value in (_PAPER_BEST | setting[2]).items() if value is not None}
-    tagger = MemoryTagger(remember(train, "paper", MemoryOptions(**options)))
+    tagger = MemoryTagger(remember(train, "paper", MemoryOptions(**_PAPER_BEST | setting[2])))
     names = np.array(tagger.bundle.manifest.acts)
     gold, own = (names[tagger.tag(batch_of(test, True, gold_history)).acts].tolist() for gold_history in (True, False))
     return [unit.act for unit in units_of(test)], gold, own
