@@ -10,7 +10,7 @@ import pytest
 
 from dfutag.schemas.corpus import LabelledThread, units_of
 from dfutag.schemas.manifest import MemoryOptions
-from dfutag.tagging.bigrams import EMPTY, UnitFeatures, bigrams_of
+from dfutag.tagging.bigrams import EMPTY, Queries, bigrams_of
 from dfutag.tagging.memory import MemoryTagger, instances_in, numbers_in, value_keys
 from dfutag.tagging.neighbours import MEMBER_STEPS, NeighbourIndex
 from dfutag.training.corpora import read_corpus
@@ -56,7 +56,7 @@ def assert_equals_timbl(train, test, options):
     tagger = MemoryTagger(bundle)
     ours = tagger.tag(unknown).acts.tolist()
     known.own[0] = [tagger._act_symbols[bundle.manifest.acts.index(unit.act)] for unit in units_of(train)]
-    tables = [UnitFeatures(batch, options).table(batch.units) for batch in (known, unknown)]
+    tables = [Queries(batch, options).table(batch.units) for batch in (known, unknown)]
     queries = tables[1].tolist() if options.empty_slots_match else never_matching(tables[1], EMPTY)
     labels = [bundle.manifest.acts.index(unit.act) for unit in units_of(train)]
     assert ours == timbl(tables[0].tolist(), labels, queries, options.k)[0]
@@ -83,7 +83,7 @@ def test_the_set_search_finds_what_brute_force_does():
     tagger = MemoryTagger(remember(email_corpus(400, noise=0.3), "mine", options))
     batch, arrays, stored = batch_of(email_corpus(10, seed=1), False), tagger.bundle.arrays, tagger.instances
     tagger.tag(batch)
-    features = UnitFeatures(batch, options)
+    features = Queries(batch, options)
     values = numbers_in(arrays["value_keys"], value_keys(features.table(batch.units)))
     for unit, found in enumerate(tagger.neighbours(features, batch.units)):
         wanted = np.isin(arrays["member_keys"], features.sets[unit]) * stored.member_weights / MEMBER_STEPS
@@ -101,7 +101,7 @@ def test_a_bigram_goes_to_the_slot_of_its_character_codes_and_a_later_one_overwr
     for first, second, key in zip(words, words[1:], bigrams_of(batch)[1], strict=False):
         expected[combine([*map(ord, first + second)]) % 7] = key
     options = MemoryOptions(bigrams="slots", slots=7, hash=name, history=False)
-    assert UnitFeatures(batch, options).table(batch.units).tolist() == [expected]
+    assert Queries(batch, options).table(batch.units).tolist() == [expected]
 
 
 def test_gain_ratio_is_information_gain_over_the_entropy_of_the_values():

@@ -61,7 +61,7 @@ def batch_from(*messages):
 
 def named(template, batch):
     units, parts = features_of(template, batch)
-    spell = batch.tokens.lexicon.spellings.get
+    spell = batch.tokens.spellings.get
     rows = np.array(parts, np.uint64).T.tolist()
     return [(unit, " ".join(spell(part, str(part)) for part in row)) for unit, row in zip(units, rows, strict=True)]
 

@@ -10,7 +10,7 @@ from dfutag.training.treebank import read_documents, tag_accuracy
 
 def spelled(lexicon, texts, kind):
     tokens = lexicon.read(texts)
-    return " ".join(lexicon.spellings[value] for value in getattr(tokens, kind).tolist())
+    return " ".join(tokens.spellings[value] for value in getattr(tokens, kind).tolist())
 
 
 def test_tokens_are_spacys():
@@ -49,7 +49,7 @@ def test_the_cache_is_bounded_and_never_changes_an_answer(monkeypatch):
     for number in range(30):
         novel = " ".join(f"w{number}x{word}" for word in range(40))
         assert spelled(lexicon, [novel, text, novel], "tags").count(expected) == 1
-        assert len(lexicon._rows) < 150
+        assert len(lexicon._chunks.table) < 150
 
 
 def test_penn_tags_on_the_treebanks_test_files(data):

@@ -151,7 +151,7 @@ class _Lane:
         return units, tail
 
     def _cut(self, event: Event) -> tuple[list[str], _Places]:
-        spans: list[Span] | None = None
+        spans: Sequence[Span] | None = None
         if event.units is not None:
             texts = [unit if isinstance(unit, str) else unit.text for unit in event.units]
             for number, unit in enumerate(event.units, start=len(self._messages.texts)):

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 
 from dfutag.schemas.corpus import units_of
-from dfutag.tagging.features import HISTORY_TEMPLATES
+from dfutag.tagging.unit_features import HISTORY_TEMPLATES
 from dfutag.training.corpora import read_corpus
 from dfutag.training.search import ngrams
 from dfutag.training.svm import SvmOptions, train_svm

@@ -10,7 +10,7 @@ _SERVICE = Mark(ZoneKind.FOOTER, "added by a mailing list or mail service")
 _STUB = Mark(ZoneKind.FOOTER, "stands in for an attachment")
 
 _MESSAGE = r"(?:e-?mail|message|communication|transmission|transmittal|correspondence)"
-_LEGAL_HINT = re.compile(r"confiden|privileg|intended|in error|virus|liab|monitor")
+_LEGAL_HINTS = ("confiden", "privileg", "intended", "in error", "virus", "liab", "monitor")
 _LEGAL_OPENING = re.compile(
     rf"(?:this|the information\b.{{0,40}}\bthis|contents? of this) (?:\w+ ){{0,2}}{_MESSAGE}|^\W*(?:confidential|"
     r"disclaimer|(?:important |legal )?notice|privileged|if you (?:are not|have received|received))"
@@ -73,9 +73,10 @@ def _stands_apart(lines: Lines, start: int, number: int) -> bool:
 
 
 def _mark_disclaimer(lines: Lines, start: int, end: int, after_disclaimer: bool) -> bool:
-    lowered = [line.strip().lower() for line in lines.raw[start:end]]
-    if not _LEGAL_HINT.search(" ".join(lowered)):
+    paragraph = "\n".join(lines.raw[start:end]).lower()
+    if not any(map(paragraph.__contains__, _LEGAL_HINTS)):
         return False
+    lowered = [line.strip() for line in paragraph.split("\n")]
     first = 0 if after_disclaimer else next((n for n, line in enumerate(lowered) if _opens_legally(line)), None)
     if first is None:
         return False

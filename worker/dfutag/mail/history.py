@@ -15,6 +15,7 @@ _FORWARDED = Mark(ZoneKind.FORWARDED, "follows a forwarding line")
 _NOT_A_QUOTE = re.compile(r">(?:From |=| ?[$€£]\d|\d)")
 _OTHER_PREFIX = re.compile(r"\||[A-Za-z]{1,12}> |: |&gt;")
 _PLAIN_DATE = re.compile(r"\W*(?:dat|fecha|дата)", re.IGNORECASE)
+_LAST_WORDS = (":", "：", "--", "wrote", "writes", "wrote...")
 _RULE = re.compile(r"[-_=*]{4,}$")
 _STAMP = re.compile(r"\d[-./]\d\d?[-./]\d{2,4},?\s+\d\d?:\d\d(?::\d\d)?(?:\s?[AP]M)?(?: [A-Z]{2,4})?")
 _ANSWERS_BELOW = re.compile(r"in-?line|(?:answers|comments|responses|replies|notes)\b.{0,20}\b(?:below|in \w+)", re.I)
@@ -24,8 +25,8 @@ _INITIALLED = re.compile(r"\[(?!cid:|image|mailto|EXT)[A-Z][A-Za-z. ]{1,20}\]:? 
 def mark_history(lines: Lines) -> None:
     _mark_prefixed(lines)
     resume, written = 0, False
-    for number in [number for number in range(len(lines)) if lines.marks[number] is None and lines.texts[number]]:
-        if number < resume or lines.marks[number]:
+    for number, text in enumerate(lines.texts):
+        if number < resume or lines.marks[number] or not text or not _may_introduce_history(text):
             continue
         if heading := _heading_at(lines, number):
             start, end, body = heading
@@ -38,6 +39,11 @@ def mark_history(lines: Lines) -> None:
             # With nothing above it and no quote marks below, the reply is somewhere in what follows: keep it all.
             if not _mark_other_prefix(lines, number) and written and not _quotes_inline(lines, number):
                 resume = _mark_unprefixed(lines, first, number + 1, _EARLIER)
+
+
+def _may_introduce_history(text: str) -> bool:
+    """A quick test that most lines fail, and no heading or end of an attribution does."""
+    return ":" in text or "@" in text or "：" in text or text[0] in "-_=*#—" or text.endswith(_LAST_WORDS)
 
 
 def _mark_prefixed(lines: Lines) -> None:
@@ -102,7 +108,7 @@ def _attribution_ending_at(lines: Lines, last: int) -> int | None:
     """The first line of the "On Monday, Ana wrote:" that ends on this line, however it wraps."""
     texts = lines.texts
     dangling = last + 1 < len(lines) and texts[last + 1] in (">:", "> wrote:", ">> wrote:")
-    if not dangling and texts[last][-1] not in ":：-" and not texts[last].endswith(("wrote", "writes", "wrote...")):
+    if not dangling and not texts[last].endswith(_LAST_WORDS):
         return None
     first = last
     while not OPENER.match(texts[first]) or (first == last and texts[first][0].isdigit() and len(texts[first]) < 9):

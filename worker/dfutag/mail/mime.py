@@ -23,7 +23,7 @@ _PARAMETER = re.compile(r""";\s*([\w-]+)\s*=\s*["']?([^\s"';]*)""")
 
 def parse_record(record: bytes) -> Event:
     """Read whatever the inbox takes: a JSON event or a raw message."""
-    return parse_event(record) if _JSON_START.match(record) else parse_message(record)
+    return parse_event(record) if record[:1] == b"{" or _JSON_START.match(record) else parse_message(record)
 
 
 def parse_message(raw: bytes) -> Event:

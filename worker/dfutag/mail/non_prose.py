@@ -18,8 +18,8 @@ _MACHINE_LINE = re.compile(
     r"at [\w$.<>/]+ ?\(|at$|[\w$]+(?:\.[\w$<>]+){2,}(?:\(|:|$)|Caused by: |\.\.\. \d+ more|File \".*\", line \d|Traceback \("
     r"|\[?(?:INFO|WARN(?:ING)?|ERROR|DEBUG|TRACE|FATAL)[\]: ]"
     r"|(?:\S+ - \S+ )?\[?(?:\d{4}-\d\d-\d\d[ T]|\d\d/\w{3}/\d{4}:|(?:\w{3} ){1,2}[ \d]\d )\d\d:\d\d:\d\d"
-    r"|</?[\w:?!-]+(?:\s.*|/?>.*)?>$|<[\w:]+ [\w:]+=|[\w:]+=\"[^\"]*\"(?: |/?>|$)|\"[\w.-]+\" ?:|[\])}{\[]+[,;]?$|.*\{$"
-    r"|.*(?:\)|\w ?= ?\S+);$|(?:import|package) [\w.*]+;|#include |[A-Za-z0-9+/]{60,}={0,2}$"
+    r"|</?[\w:?!-]+(?:\s.*|/?>.*)?>$|<[\w:]+ [\w:]+=|[\w:]+=\"[^\"]*\"(?: |/?>|$)|\"[\w.-]+\" ?:|[\])}{\[]+[,;]?$"
+    r"|(?:import|package) [\w.*]+;|#include |[A-Za-z0-9+/]{60,}={0,2}$"
 )
 
 
@@ -39,7 +39,7 @@ def mark_non_prose(lines: Lines) -> None:
         elif _PATCH_START.match(text):
             rest, indent = range(number + 1, len(lines)), len(lines.raw[number]) - len(lines.raw[number].lstrip())
             lines.mark(number, next((n for n in rest if not _PATCH_LINE.match(lines.raw[n][indent:])), len(lines)), _PATCH)
-        elif _MACHINE_LINE.match(text):
+        elif text.endswith(("{", ");")) or (text[-1] == ";" and "=" in text) or _MACHINE_LINE.match(text):
             run.append(number)
         elif run and " " not in text and not text.rstrip(".,?!").isalpha():
             run.append(number)  # the rest of a wrapped line

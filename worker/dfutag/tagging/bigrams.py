@@ -7,7 +7,8 @@ import numpy as np
 
 from dfutag.schemas.manifest import MemoryOptions
 from dfutag.tagging.batch import ACT, RUN, Batch
-from dfutag.tagging.features import TEXT_TEMPLATES, keys_of
+from dfutag.tagging.features import TEXT_TEMPLATES
+from dfutag.tagging.hashing import keys_of
 from dfutag.text.symbols import Indices, Symbols
 
 EMPTY = np.uint64(0)
@@ -15,7 +16,7 @@ EMPTY = np.uint64(0)
 _SET_SIZE_CLASSES = (3, 4, 5, 6, 8, 11, 16)
 
 
-class UnitFeatures:
+class Queries:
     """A batch's units as instances. Their bigrams are read once, and their history whenever it is asked for."""
 
     def __init__(self, batch: Batch, options: MemoryOptions) -> None:
@@ -46,7 +47,7 @@ def slot_numbers(batch: Batch, options: MemoryOptions) -> Indices:
     """Each bigram's slot: the sum or XOR of its character codes, modulo the number of slots."""
     tokens = batch.tokens
     distinct, numbers = np.unique(tokens.words, return_inverse=True)
-    spellings = ([*map(ord, tokens.lexicon.spellings[word])] for word in distinct.tolist())
+    spellings = ([*map(ord, tokens.spellings[word])] for word in distinct.tolist())
     codes = np.array([sum(word) if options.hash == "sum" else reduce(xor, word, 0) for word in spellings])[numbers]
     combined = codes[:-1] + codes[1:] if options.hash == "sum" else codes[:-1] ^ codes[1:]
     slots: Indices = combined[tokens.units[:-1] == tokens.units[1:]] % options.slots

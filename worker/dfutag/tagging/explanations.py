@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import expit
 
 from dfutag.tagging.batch import Batch
-from dfutag.tagging.bigrams import UnitFeatures
-from dfutag.tagging.features import features_of, keys_of
+from dfutag.tagging.bigrams import Queries
+from dfutag.tagging.features import features_of
+from dfutag.tagging.hashing import keys_of
 from dfutag.tagging.memory import MemoryTagger
 from dfutag.tagging.svm import SvmTagger
 from dfutag.text.symbols import symbol
@@ -38,7 +39,7 @@ class Neighbour(NamedTuple):
 def weighed_features(tagger: SvmTagger, batch: Batch) -> Iterator[tuple[int, str, int]]:
     """Each feature of a tagged batch that the model knows: its unit, its name in words, and its row of weights."""
     acts = [*tagger.bundle.manifest.acts, *batch.given_acts.values()]
-    spellings = batch.tokens.lexicon.spellings | {symbol(act): act for act in acts}
+    spellings = batch.tokens.spellings | {symbol(act): act for act in acts}
     for template in tagger.templates:
         units, parts = features_of(template, batch)
         rows = tagger.vocabulary.rows(keys_of(template, parts))
@@ -62,7 +63,7 @@ def explain_svm(tagger: SvmTagger, batch: Batch) -> Iterator[SvmExplanation]:
 def explain_memory(tagger: MemoryTagger, batch: Batch) -> Iterator[list[Neighbour]]:
     """For each unit, the instances that voted."""
     acts, words = tagger.bundle.manifest.acts, tagger.bundle.arrays["words"].tobytes().decode().split("\n")
-    for found in tagger.neighbours(UnitFeatures(batch, tagger.options), batch.units):
+    for found in tagger.neighbours(Queries(batch, tagger.options), batch.units):
         ballots = tagger.instances.votes[found.instances[: found.voters]].toarray()
         yield [
             Neighbour(distance, {acts[act]: int(ballot[act]) for act in ballot.nonzero()[0]}, words[instance])

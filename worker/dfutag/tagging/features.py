@@ -1,21 +1,21 @@
-"""Feature templates. Each reads a whole batch at once and lists its features as tuples of symbols.
+"""Feature templates over tokens. Each reads a whole batch at once and lists its features as tuples of symbols.
 
 A bundle stores hashes of a template's name and symbols, so a template that changes its meaning needs a new name.
 """
 
 from collections.abc import Callable
-from functools import cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from dfutag.tagging.batch import ACT, ENDING, OPENING, RUN, Batch
+from dfutag.tagging.batch import Batch
+from dfutag.tagging.hashing import Part
+from dfutag.tagging.unit_features import TRAITS, UNIT_TEMPLATES, size_class
 from dfutag.text.symbols import Indices, Symbols, symbol, symbols
 
 NGRAM_SIZES = (1, 2, 3, 4, 5)
-
-Part = NDArray[Any]
 
 
 class Features(NamedTuple):
@@ -25,9 +25,7 @@ class Features(NamedTuple):
 
 Template = Callable[[Batch], Features]
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 _QUESTION_MARK = symbol("?")
-_SIZE_CLASSES = np.digitize(np.arange(64), [1, 2, 3, 4, 5, 7, 10, 15, 22, 33, 50]).astype(np.uint64)
 
 # Words that tend to mark who is to do what: persons, modals, and the verbs and adverbs of asking and promising.
 _CUE_WORDS = (
@@ -39,25 +37,6 @@ _CUES = np.sort(symbols(_CUE_WORDS.split()))
 _LEAD_INS = np.sort(symbols(['"', "-", "--", "so", "then", "just", "also", "now", "simply", "first"]))
 
 
-@cache
-def _seed(name: str) -> np.uint64:
-    return np.uint64(symbol(name) << 32)
-
-
-def keys_of(name: str, parts: list[Part]) -> Symbols:
-    """Hash each feature to 64 bits, of which the highest are the best mixed."""
-    keys: Symbols = parts[0].astype(np.uint64, copy=False) + _seed(name)
-    keys *= _MIXER
-    for part in parts[1:]:
-        keys ^= part.astype(np.uint64, copy=False)
-        keys *= _MIXER
-    return keys
-
-
-def _size_class(sizes: Part) -> Symbols:
-    return _SIZE_CLASSES.take(sizes, mode="clip")
-
-
 def _among(wanted: Symbols, words: Symbols) -> NDArray[np.bool_]:
     """As `np.isin` for sorted `wanted`, without its set-up cost."""
     found: NDArray[np.bool_] = wanted.take(wanted.searchsorted(words), mode="clip") == words
@@ -66,6 +45,8 @@ def _among(wanted: Symbols, words: Symbols) -> NDArray[np.bool_]:
 
 def _windows(units: Indices, sequence: Symbols, size: int) -> Features:
     """Every run of `size` symbols that lies within one unit."""
+    if size == 1:
+        return Features(units, [sequence])
     count = max(len(sequence) - size + 1, 0)
     firsts = (units[:count] == units[size - 1 :]).nonzero()[0]
     return Features(units[firsts], [sequence[step:][firsts] for step in range(size)])
@@ -107,7 +88,7 @@ def _first_of(marked: NDArray[np.bool_], batch: Batch) -> Indices:
 
 def _first_verb_position(batch: Batch) -> Features:
     places = _first_of(batch.tokens.tagged_as("verb"), batch)
-    return Features(batch.units, [_size_class(places - batch.tokens.starts), batch.tokens.tags[places]])
+    return Features(batch.units, [size_class(places - batch.tokens.starts), batch.tokens.tags[places]])
 
 
 def _first_verb(batch: Batch) -> Features:
@@ -158,48 +139,6 @@ def _skeleton(kind: str, size: int, batch: Batch) -> Features:
     return _windows(tokens.units[kept], np.where(verbs & ~cues, getattr(tokens, kind), tokens.words)[kept], size)
 
 
-def _neighbour(step: int, field: int, batch: Batch) -> Features:
-    """A mark of the unit before or after this one in the same message."""
-    inside = (batch.places + step >= 0) & (batch.places + step < batch.message_sizes)
-    return Features(batch.units, [batch.own[field].take(batch.units + step, mode="clip") * inside])
-
-
-def _per_unit(*parts: Callable[[Batch], Part]) -> Template:
-    return lambda batch: Features(batch.units, [part(batch) for part in parts])
-
-
-def _gist(batch: Batch) -> Part:
-    return batch.gists[0]
-
-
-def _second_word(batch: Batch) -> Part:
-    return batch.gists[1]
-
-
-def _ending(batch: Batch) -> Part:
-    return batch.own[ENDING]
-
-
-def _length(batch: Batch) -> Part:
-    return _size_class(batch.lengths)
-
-
-def _place(batch: Batch) -> Part:
-    return np.minimum(batch.places, 3)
-
-
-def _units_left(batch: Batch) -> Part:
-    return np.minimum(batch.message_sizes - 1 - batch.places, 3)
-
-
-def _continues(batch: Batch) -> Part:
-    return batch.same_speaker[0]
-
-
-def _previous(field: int, steps: int = 0) -> Callable[[Batch], Part]:
-    return lambda batch: batch.nodes[field][batch.behind[steps]]
-
-
 NGRAM_KINDS = ("words", "tags", "mixed")
 
 TEXT_TEMPLATES: dict[str, Template] = {
@@ -226,61 +165,13 @@ TEXT_TEMPLATES: dict[str, Template] = {
     "cue_pair": _cue_pairs,
     "skeleton2": partial(_skeleton, "lemmas", 2),
     "skeleton3": partial(_skeleton, "tags", 3),
-    "gist": _per_unit(_gist, _second_word, _ending),
-    "opening_ending": _per_unit(_gist, _ending),
-    "opening_length": _per_unit(_gist, _length),
-    "unit_size": _per_unit(_length),
-    "unit_place": _per_unit(_place, _units_left),
-    "unit_place_size": _per_unit(_place, _units_left, lambda batch: np.minimum(batch.lengths, 5)),
-    "unit_place_opening": _per_unit(lambda batch: _units_left(batch) > 0, _gist, _second_word),
-    "message_size": _per_unit(lambda batch: _size_class(batch.message_sizes)),
-    "message_place": _per_unit(lambda batch: np.minimum(batch.message_positions, 4)),
-    "next_opening": partial(_neighbour, 1, OPENING),
-    "next_ending": partial(_neighbour, 1, ENDING),
-    "speaker_run": _per_unit(lambda batch: _size_class(batch.own[RUN].astype(np.intp))),
-    "speaker_gist": _per_unit(_continues, _gist, _second_word),
-    "previous_opening": _per_unit(_continues, _previous(OPENING)),
-    "previous_ending": _per_unit(_continues, _previous(ENDING), _length),
-    "previous_ending_gist": _per_unit(_continues, _previous(ENDING), _gist, _second_word),
-    "previous_opening_gist": _per_unit(_continues, _previous(OPENING), _gist),
-    "echo": _per_unit(_continues, lambda batch: _previous(OPENING)(batch) == batch.own[OPENING], _length),
 }
-"""Templates that need no act, and so are read once for a batch."""
 
-
-class Recent(NamedTuple):
-    """Some units of a batch, with the acts now thought to precede them."""
-
-    acts: Symbols  # (DEPTH, units), latest first
-    same_speaker: Symbols  # (DEPTH, units)
-    gist: Symbols
-    second_word: Symbols
-    length: Symbols
-
-
-def recent(batch: Batch, units: Indices) -> Recent:
-    acts = batch.nodes[ACT][batch.behind.take(units, axis=1)]
-    same_speaker = batch.same_speaker.take(units, axis=1).astype(np.uint64)
-    return Recent(acts, same_speaker, batch.gists[0][units], batch.gists[1][units], _size_class(batch.lengths[units]))
-
-
-HISTORY_TEMPLATES: dict[str, Callable[[Recent], list[Part]]] = {
-    "act1": lambda r: [r.acts[0], r.same_speaker[0]],
-    "act2": lambda r: [r.acts[1], r.same_speaker[1], r.same_speaker[0]],
-    "act3": lambda r: [r.acts[2], r.same_speaker[2]],
-    "act1_act2": lambda r: [r.acts[0], r.same_speaker[0], r.acts[1], r.same_speaker[1]],
-    "act1_length": lambda r: [r.acts[0], r.same_speaker[0], r.length],
-    "act1_opening": lambda r: [r.acts[0], r.same_speaker[0], r.gist],
-    "act1_gist": lambda r: [r.acts[0], r.same_speaker[0], r.gist, r.second_word],
-    "act2_opening": lambda r: [r.acts[1], r.same_speaker[1], r.gist],
-}
-"""Templates that read earlier acts: one feature a unit, read again whenever those acts are revised."""
-
-TEMPLATES = (*TEXT_TEMPLATES, *HISTORY_TEMPLATES)
+TEMPLATES = (*TEXT_TEMPLATES, *UNIT_TEMPLATES)
 
 
 def features_of(name: str, batch: Batch) -> Features:
-    """One template's features for the whole batch, given the acts that the batch now holds."""
-    if name in HISTORY_TEMPLATES:
-        return Features(batch.units, HISTORY_TEMPLATES[name](recent(batch, batch.units)))
+    """Any template's features for the whole batch, given the acts that the batch now holds."""
+    if name in UNIT_TEMPLATES:
+        return Features(batch.units, [TRAITS[trait](batch) for trait in UNIT_TEMPLATES[name]])
     return TEXT_TEMPLATES[name](batch)

@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 
 from dfutag.schemas.manifest import MemoryManifest
 from dfutag.tagging.batch import Batch
-from dfutag.tagging.bigrams import EMPTY, UnitFeatures
+from dfutag.tagging.bigrams import EMPTY, Queries
 from dfutag.tagging.bundle import Bundle
-from dfutag.tagging.features import keys_of
+from dfutag.tagging.hashing import keys_of
 from dfutag.tagging.neighbours import UNKNOWN, Instances, NeighbourIndex, Neighbours
 from dfutag.tagging.tagger import Tags, settle
 from dfutag.text.symbols import Indices, Symbols, symbols
@@ -46,7 +46,7 @@ class MemoryTagger:
         self._act_symbols = symbols(bundle.manifest.acts)
 
     def tag(self, batch: Batch) -> Tags:
-        features, shares = UnitFeatures(batch, self.options), np.zeros(len(batch.units))
+        features, shares = Queries(batch, self.options), np.zeros(len(batch.units))
 
         def choose(units: Indices) -> Indices:
             acts = np.empty(len(units), np.intp)
@@ -60,7 +60,7 @@ class MemoryTagger:
         confidences = 1 / (1 + np.exp(-intercept) * (1 / shares - 1) ** slope)
         return Tags(acts, confidences, ["neighbours"] * len(acts))
 
-    def neighbours(self, features: UnitFeatures, units: Indices) -> Iterator[Neighbours]:
+    def neighbours(self, features: Queries, units: Indices) -> Iterator[Neighbours]:
         table = features.table(units)
         values = numbers_in(self.bundle.arrays["value_keys"], value_keys(table))
         if not self.options.empty_slots_match:

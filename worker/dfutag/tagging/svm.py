@@ -9,15 +9,19 @@ from dfutag.schemas.tagging_settings import TaggingSettings
 from dfutag.schemas.units import DecidedBy
 from dfutag.tagging.batch import Batch
 from dfutag.tagging.bundle import Bundle
-from dfutag.tagging.features import HISTORY_TEMPLATES, TEMPLATES, TEXT_TEMPLATES, keys_of, recent
+from dfutag.tagging.features import TEMPLATES, TEXT_TEMPLATES
+from dfutag.tagging.hashing import keys_of
 from dfutag.tagging.rules import Rule, Scores, standing
 from dfutag.tagging.tagger import Tags, settle
+from dfutag.tagging.unit_features import UNIT_TEMPLATES, UnitKeys
 from dfutag.tagging.vocabulary import Vocabulary
-from dfutag.text.symbols import Indices, symbols
+from dfutag.text.symbols import Indices, Symbols, symbols
 
 WEIGHT_STEP = 1 / 1024
 """Weights are whole multiples of this, so their float32 sums are exact, whatever the order or the batch."""
 
+_FEW_UNITS = 4  # up to here, building a sparse matrix costs more than it saves
+_NO_UNITS = np.empty(0, np.int32)
 _DECIDED_BY: tuple[DecidedBy, DecidedBy] = ("fallback", "cascade")
 
 
@@ -49,7 +53,7 @@ class SvmTagger:
         self._power_by_act = arrays.get("power_by_act")
         self._act_symbols = symbols(manifest.acts)
         self._text_templates = [(name, TEXT_TEMPLATES[name]) for name in self.templates if name in TEXT_TEMPLATES]
-        self._history_templates = [(n, HISTORY_TEMPLATES[n]) for n in self.templates if n in HISTORY_TEMPLATES]
+        self._unit_keys = UnitKeys([name for name in self.templates if name in UNIT_TEMPLATES])
 
     def tag(self, batch: Batch) -> Tags:
         acts, totals = self.score(batch)
@@ -63,29 +67,30 @@ class SvmTagger:
 
     def score(self, batch: Batch) -> tuple[Indices, Scores]:
         """Each unit's act, and the log-odds of every column: (units, columns)."""
-        from_text = self._text_scores(batch)
+        unit_keys, history_keys = self._unit_keys.without_acts(batch)
+        from_text = self._text_scores(batch, unit_keys)
         totals, act_count = np.empty_like(from_text), len(self._act_symbols)
 
         def choose(units: Indices) -> Indices:
-            totals[units] = scores = from_text.take(units, axis=0) + self._history_scores(batch, units)
+            rows = self.vocabulary.rows(self._unit_keys.with_acts(history_keys, batch, units))
+            totals[units] = scores = from_text.take(units, axis=0) + self.weights.take(rows, axis=0).sum(axis=0)
             return self.rule.choose(scores[:, :act_count])
 
         return settle(batch, self._act_symbols, from_text[:, :act_count].argmax(axis=1), choose), totals
 
-    def _text_scores(self, batch: Batch) -> Scores:
-        found = [(name, template(batch)) for name, template in self._text_templates]
-        if not found:
-            return np.tile(self.bias, (len(batch.units), 1))
-        rows = self.vocabulary.rows(np.concatenate([keys_of(name, features.parts) for name, features in found]))
-        units = np.concatenate([features.units for _, features in found], dtype=np.int32)
-        counts = coo_array((np.ones(len(rows), np.float32), (units, rows)), (len(batch.units), len(self.weights)))
-        scores: Scores = (counts @ self.weights).reshape(len(batch.units), -1) + self.bias
-        return scores
-
-    def _history_scores(self, batch: Batch, units: Indices) -> Scores | float:
-        if not self._history_templates:
-            return 0.0
-        history = recent(batch, units)
-        keys = np.array([keys_of(name, template(history)) for name, template in self._history_templates])
-        scores: Scores = self.weights.take(self.vocabulary.rows(keys), axis=0).sum(axis=0)
-        return scores
+    def _text_scores(self, batch: Batch, unit_keys: Symbols) -> Scores:
+        """The bias plus the weights of every feature that needs no act."""
+        keys, owners = [unit_keys.ravel()], [batch.units] * len(unit_keys)
+        for name, template in self._text_templates:
+            features = template(batch)
+            keys.append(keys_of(name, features.parts))
+            owners.append(features.units)
+        rows = self.vocabulary.rows(np.concatenate(keys))
+        units = np.concatenate([*owners, _NO_UNITS], dtype=np.int32)
+        scores: Scores
+        if len(batch.units) <= _FEW_UNITS:
+            scores = (units == batch.units[:, None]) @ self.weights.take(rows, axis=0)
+        else:
+            shape = len(batch.units), len(self.weights)
+            scores = coo_array((np.ones(len(rows), np.float32), (units, rows)), shape) @ self.weights
+        return scores + self.bias

@@ -38,8 +38,13 @@ class ChunkTokenizer:
             return [chunk[:_LONGEST_CHUNK], *(trailing[0] if trailing else "")]
         if not chunk.isascii():
             chunk = chunk.translate(_TYPOGRAPHY)
-        elif chunk.isalpha() and chunk not in self._exceptions:
-            return [chunk]
+        elif chunk not in self._exceptions:
+            # Most new chunks are a plain word, perhaps with a mark after it, and spaCy takes 30 times as long.
+            if chunk.isalpha():
+                return [chunk]
+            word, mark = chunk[:-1], chunk[-1]
+            if mark in ".,?!:;" and word.isalpha() and word[-2:].islower() and len(word) > 2 and word not in self._exceptions:
+                return [word, mark]
         return [token.text for token in self._tokenize(chunk)]
 
 

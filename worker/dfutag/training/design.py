@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array, csr_array, hstack
 
 from dfutag.tagging.batch import Batch
-from dfutag.tagging.features import TEMPLATES, features_of, keys_of
+from dfutag.tagging.features import TEMPLATES, features_of
+from dfutag.tagging.hashing import keys_of
 from dfutag.tagging.vocabulary import Vocabulary, one_per_slot
 from dfutag.text.symbols import Indices, Symbols
 

@@ -10,7 +10,7 @@ from scipy.special import entr
 from dfutag.schemas.corpus import Corpus, units_of
 from dfutag.schemas.manifest import MemoryManifest, MemoryOptions
 from dfutag.tagging.batch import Batch
-from dfutag.tagging.bigrams import UnitFeatures
+from dfutag.tagging.bigrams import Queries
 from dfutag.tagging.bundle import Bundle
 from dfutag.tagging.memory import MemoryTagger, value_keys
 from dfutag.tagging.neighbours import MEMBER_STEPS
@@ -86,7 +86,7 @@ def store(table: Symbols, sets: list[Symbols], labels: Indices) -> tuple[Arrays,
 def _words_of(batch: Batch, units: Indices) -> NDArray[np.uint8]:
     """For `dfutag explain`. In normal form, and so without addresses or numbers."""
     tokens = batch.tokens
-    words = [tokens.lexicon.spellings[word] for word in tokens.words.tolist()]
+    words = [tokens.spellings[word] for word in tokens.words.tolist()]
     lines = (" ".join(words[start + 1 : end]) for start, end in zip(tokens.starts[units], tokens.ends[units], strict=True))
     return np.frombuffer("\n".join(lines).encode(), np.uint8)
 
@@ -96,7 +96,7 @@ def remember(corpus: Corpus, name: str, options: MemoryOptions) -> Bundle:
     examples = examples_of(corpus)
     batch = examples.batch
     first_seen = np.argsort(np.unique(examples.labels, return_index=True)[1])
-    features = UnitFeatures(batch, options)
+    features = Queries(batch, options)
     arrays, firsts = store(features.table(batch.units), features.sets, first_seen.argsort()[examples.labels])
     manifest = MemoryManifest(
         name=name,

@@ -10,7 +10,8 @@ from typing import Literal
 
 import numpy as np
 
-from dfutag.tagging.features import HISTORY_TEMPLATES, NGRAM_KINDS, NGRAM_SIZES
+from dfutag.tagging.features import NGRAM_KINDS, NGRAM_SIZES
+from dfutag.tagging.unit_features import HISTORY_TEMPLATES
 from dfutag.text.symbols import Indices
 from dfutag.training.classifier import best_cut, held_out_margins
 from dfutag.training.design import Design

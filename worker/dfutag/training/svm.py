@@ -13,7 +13,8 @@ from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.manifest import SvmManifest
 from dfutag.schemas.tagging_settings import Order, System, Thresholds
 from dfutag.tagging.bundle import Bundle
-from dfutag.tagging.features import HISTORY_TEMPLATES, NGRAM_SIZES
+from dfutag.tagging.features import NGRAM_SIZES
+from dfutag.tagging.unit_features import HISTORY_TEMPLATES
 from dfutag.tagging.rules import Rule, Scores, standing
 from dfutag.tagging.svm import WEIGHT_STEP
 from dfutag.text.symbols import Indices
@@ -67,8 +68,8 @@ def train_svm(corpus: Corpus, name: str, options: SvmOptions) -> Trained:
 
     usual = options.templates or every_template(options.categories, 3)
     offered = usual if options.search == "none" else every_template(options.categories, max(NGRAM_SIZES))
-    if usual & HISTORY_TEMPLATES.keys():
-        _assume_predicted_history(examples, usual - HISTORY_TEMPLATES.keys())
+    if usual & HISTORY_TEMPLATES:
+        _assume_predicted_history(examples, usual - HISTORY_TEMPLATES)
     design = Design.of(examples.batch, offered | (POWER_TEMPLATES if has_power else frozenset()))
 
     own_sets, shared_set = [usual] * len(acts), usual
