@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
+from confluent_kafka.admin import AdminClient
 
 from dfutag.stream.client import client_for
 from tests.support.rig import Rig, wait_for
@@ -41,7 +43,10 @@ def megabytes(process):
 
 @contextmanager
 def fresh_rig(address, **settings):
-    with tempfile.TemporaryDirectory() as folder, closing(Rig(address, Path(folder), **{"partitions": 6} | settings)) as rig:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Rig(address, Path(folder), **{"partitions": 6} | settings)) as rig,
+    ):
         rig.made = rig.create_topics()
         yield rig
         rig.close()
@@ -51,18 +56,20 @@ def fresh_rig(address, **settings):
 
 def await_committed(rig, roles, seconds=900):
     """Until the group has committed every record of each topic in turn."""
-    client = client_for(rig.settings(client="confluent"))
-    with closing(client.admin()) as admin, closing(client.consumer(rig.prefix)) as consumer:
+    watcher = AdminClient({"bootstrap.servers": rig.address, "log_level": 0})
+
+    def behind(wanted):
+        answer = watcher.list_consumer_group_offsets([ConsumerGroupTopicPartitions(rig.prefix)])[rig.prefix]
+        found = [] if answer.exception() else answer.result().topic_partitions
+        committed = {(at.topic, at.partition): at.offset for at in found}
+        return any(committed.get(at, 0) < end for at, end in wanted.items())
+
+    with closing(client_for(rig.settings(client="confluent")).admin()) as admin:
         for role in roles:
             ends = admin.end_offsets(getattr(rig.made, role).all_partitions())
             # The router writes in transactions, so what it wrote ends in a marker.
-            wanted = {at: end - (role != roles[0]) for at, end in ends.items() if end}
-
-            def done(wanted=wanted):
-                committed = consumer.committed(wanted)
-                return all(committed.get(at, 0) >= end for at, end in wanted.items())
-
-            wait_for(done, seconds)
+            wanted = {at: end - (role != roles[0]) for at, end in ends.items()}
+            wait_for(lambda wanted=wanted: not behind(wanted), seconds)
         return time.perf_counter()
 
 
@@ -72,7 +79,9 @@ def running(name, rig, models, first_record, topic="events"):
     if name in WORKERS:
         process = rig.start_worker(client=WORKERS[name]).process
     else:
-        process = subprocess.Popen([sys.executable, "-m", "benchmarks.peers", PEERS[name], rig.address, rig.prefix, models])
+        process = subprocess.Popen(
+            [sys.executable, "-m", "benchmarks.peers", PEERS[name], rig.address, rig.prefix, models]
+        )
     try:
         rig.send_records(topic, [first_record])
         await_committed(rig, [topic], 120)
@@ -98,8 +107,6 @@ def drain(name, address, records, models="", topic="events", **settings):
 
 def latencies(name, address, records, per_second=200):
     """Milliseconds from producing each record to reading its first committed output."""
-    from confluent_kafka import Consumer, TopicPartition
-
     with fresh_rig(address) as rig, running(name, rig, "", records[0]):
         config = {"bootstrap.servers": address, "group.id": "timer", "isolation.level": "read_committed"}
         reader, producer = Consumer(config), rig.producer(**{"linger.ms": 0})

@@ -24,7 +24,10 @@ def scaling(data, address):
     def emails(count, times):
         """The same text, in fewer and longer messages."""
         events = [json.loads(value) for _, value in workloads.json_emails(data, count * times)]
-        joined = [events[n] | {"text": "\n\n".join(e["text"] for e in events[n : n + times])} for n in range(0, len(events), times)]
+        joined = [
+            events[n] | {"text": "\n\n".join(e["text"] for e in events[n : n + times])}
+            for n in range(0, len(events), times)
+        ]
         return drain(WORKER, address, [(event["thread_id"], json.dumps(event)) for event in joined])
 
     usual, short, long = turns(110_000, 1_000), emails(10_000, 1), emails(1_000, 10)
@@ -34,7 +37,10 @@ def scaling(data, address):
         "thread count, 1,000 to 10,000": (usual, turns(110_000, 10_000)),
         "partitions, 6 to 60": (usual, turns(110_000, 1_000, partitions=60)),
     }
-    rows = [(grown, *(f"{r.cpu_microseconds:.0f}" for r in pair), *(f"{r.megabytes:.0f}" for r in pair)) for grown, pair in pairs.items()]
+    rows = [
+        (grown, *(f"{r.cpu_microseconds:.0f}" for r in pair), *(f"{r.megabytes:.0f}" for r in pair))
+        for grown, pair in pairs.items()
+    ]
     yield Table("Ten times the...", ("Grown", "CPU µs/event before", "after", "Memory, MB before", "after"), rows)
 
     with fresh_rig(address) as rig:
@@ -44,7 +50,11 @@ def scaling(data, address):
         rig.send_records("events", workloads.turns(data, 110_000, 10_000))
         await_committed(rig, ["events"])
         rows = [
-            (str(number), f"{(events := worker.metric('dfutag_events_total')):,.0f}", f"{1e6 * (cpu_seconds(worker.process) - cpu) / events:.0f}")
+            (
+                str(number),
+                f"{(events := worker.metric('dfutag_events_total')):,.0f}",
+                f"{1e6 * (cpu_seconds(worker.process) - cpu) / events:.0f}",
+            )
             for number, (worker, cpu) in enumerate(zip(workers, before, strict=True), start=1)
         ]
     yield Table("Two workers in one group", ("Worker", "Events", "CPU µs/event"), rows)

@@ -71,7 +71,9 @@ def api(data, _):
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "one.eml").write_bytes(mail("Hi Bo,\n\nPlease sign the form.\n"))
         commands = {"dfutag --help": ["--help"], "dfutag tag one.eml": ["tag", path]}
-        rows = [(f"`{n}`", f"{statistics.median(command_seconds(*c) for _ in range(5)):.2f}") for n, c in commands.items()]
+        rows = [
+            (f"`{n}`", f"{statistics.median(command_seconds(*c) for _ in range(5)):.2f}") for n, c in commands.items()
+        ]
     yield Table("Start-up", ("Command", "Seconds"), rows)
 
 
@@ -89,7 +91,11 @@ def mailbox(data, _):
 def memory(data, _):
     train, test = read_corpus(data / "swda", "train", "drop"), read_corpus(data / "swda", "test", "drop")
     options, examples = MemoryOptions(bigrams="slots", slots=30, k=3), examples_of(train)
-    tagger, batch, count = MemoryTagger(remember(train, "slots", options)), batch_of(test, True, True), len(units_of(test))
+    tagger, batch, count = (
+        MemoryTagger(remember(train, "slots", options)),
+        batch_of(test, True, True),
+        len(units_of(test)),
+    )
     ours = tagger.tag(batch).acts
     rates = [count / seconds(lambda g=gold: tagger.tag(batch_of(test, True, g))) for gold in (True, False)]
 
@@ -107,5 +113,7 @@ def memory(data, _):
         ("dfutag, gold history", f"{rates[0]:,.0f}", f"{rates[0] / base:.0f}", ""),
         ("dfutag, its own history", f"{rates[1]:,.0f}", f"{rates[1] / base:.0f}", f"{size:.0f}"),
     ]
-    title = f"30 slots, k=3, {len(labels):,} instances; {sum(ours[sample] == theirs)} of {len(sample)} predictions equal"
+    title = (
+        f"30 slots, k=3, {len(labels):,} instances; {sum(ours[sample] == theirs)} of {len(sample)} predictions equal"
+    )
     yield Table(title, ("Tagger", "Utterances/s", "÷ TiMBL", "Peak memory of `dfutag tag`, MB"), rows)

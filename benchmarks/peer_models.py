@@ -3,6 +3,8 @@
 They use the same for email, where the shipped model also tags parts of speech and has five times as many.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.pipeline import make_pipeline
@@ -27,7 +29,7 @@ def gist(words):
 
 def text_features(words, place, count):
     padded, (one, two, size) = ["<s>", *words, "</s>"], gist(words)
-    bigrams = [f"{a} {b}" for a, b in zip(padded, padded[1:], strict=False)]
+    bigrams = [f"{a} {b}" for a, b in pairwise(padded)]
     trigrams = [f"{a} {b}" for a, b in zip(bigrams, padded[2:], strict=False)]
     edges = [f"g {one} {two} {words[-1]}", f"e {one} {words[-1]}", f"l {one} {size}", f"s {size}"]
     return [*padded, *bigrams, *trigrams, *edges, f"p {min(place, 3)} {min(count - place, 3)}"]

@@ -93,12 +93,27 @@ def speaker_of(event):
 
 def unit_record(event, digest, position, place, count, sentence, act, confidence, previous):
     return {
-        **{"schema_version": 1, "id": f"{digest}-{place}", "type": event.type, "timestamp": event.timestamp},
-        **{"thread_id": event.thread_id, "message_id": event.message_id, "message_index": position},
-        **{"unit_index": place, "unit_count": count, "speaker": speaker_of(event), "text": sentence.text},
-        **{"start": sentence.start_char, "end": sentence.end_char, "act": act, "act_name": ACT_NAMES.get(act, act)},
-        **{"confidence": round(confidence, 3), "decided_by": "highest", "previous_act": previous, "overt_power": None},
-        **{"model": "peer@000000", "metadata": event.metadata},
+        "schema_version": 1,
+        "id": f"{digest}-{place}",
+        "type": event.type,
+        "timestamp": event.timestamp,
+        "thread_id": event.thread_id,
+        "message_id": event.message_id,
+        "message_index": position,
+        "unit_index": place,
+        "unit_count": count,
+        "speaker": speaker_of(event),
+        "text": sentence.text,
+        "start": sentence.start_char,
+        "end": sentence.end_char,
+        "act": act,
+        "act_name": ACT_NAMES.get(act, act),
+        "confidence": round(confidence, 3),
+        "decided_by": "highest",
+        "previous_act": previous,
+        "overt_power": None,
+        "model": "peer@000000",
+        "metadata": event.metadata,
     }
 
 

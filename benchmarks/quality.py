@@ -1,9 +1,9 @@
 """How well text is divided, beside other libraries."""
 
+import json
 import re
 from collections import Counter
 from itertools import accumulate
-import json
 
 import numpy as np
 from email_reply_parser import EmailReplyParser
@@ -19,7 +19,8 @@ from dfutag.training.treebank import read_documents
 
 # The corpus counts list footers, disclaimers, code and logs as authored. This finds them without dfutag's own rules.
 _NOT_PROSE = re.compile(
-    r"Nabble|intended recipient|confidential and|^\s*at [\w$]+\.[\w$.]+\(|</\w+>|[{};]\s*$|\b(?:INFO|WARN|ERROR)\b", re.M
+    r"Nabble|intended recipient|confidential and|^\s*at [\w$]+\.[\w$.]+\(|</\w+>|[{};]\s*$|\b(?:INFO|WARN|ERROR)\b",
+    re.M,
 )
 
 
@@ -69,4 +70,6 @@ def sentences(data, _):
     for name, cut in cutters.items():
         scores = boundaries({(n, at) for n, texts in enumerate(paragraphs) for at in cut(" ".join(texts))[1:]}, true)
         rows.append((name, *map(percent, (scores.precision, scores.recall, scores.f1))))
-    yield Table(f"Sentence boundaries in EWT's email test files ({len(true)})", ("Cutter", "Precision", "Recall", "F1"), rows)
+    yield Table(
+        f"Sentence boundaries in EWT's email test files ({len(true)})", ("Cutter", "Precision", "Recall", "F1"), rows
+    )

@@ -57,7 +57,9 @@ def throughput(data, address):
     rows = [(*at, f"{r.per_second:,.0f}", f"{r.cpu_microseconds:,.0f}", *ratios(*at)) for at, r in results.items()]
     yield Table("Throughput", header, rows)
     first = next(iter(loads))
-    yield Plot("throughput.svg", _chart(first, {name: r.per_second for (load, name), r in results.items() if load == first}))
+    yield Plot(
+        "throughput.svg", _chart(first, {name: r.per_second for (load, name), r in results.items() if load == first})
+    )
 
 
 @styled

@@ -25,7 +25,13 @@ def turns(data, count, threads=1_000, utterances=False):
     spoken, length = list(islice(cycle(spoken), count)), -(-count // threads)
     places = (thread * length + step for step in range(length) for thread in range(threads))
     return _encoded(
-        {"type": "turn", "thread_id": f"call-{n // length}", "message_id": f"m{n}", "speaker": spoken[n][0], "text": spoken[n][1]}
+        {
+            "type": "turn",
+            "thread_id": f"call-{n // length}",
+            "message_id": f"m{n}",
+            "speaker": spoken[n][0],
+            "text": spoken[n][1],
+        }
         for n in places
         if n < count
     )

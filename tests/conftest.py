@@ -1,10 +1,13 @@
 import os
+import shutil
 from pathlib import Path
+from subprocess import CompletedProcess
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import dfutag
+from dfutag.cli import main
 from dfutag.stream.embedded import embedded_broker
 from tests.support import apache_kafka
 from tests.support.rig import Rig
@@ -25,6 +28,10 @@ def pytest_runtest_setup(item):
 
 def missing(reason):
     (pytest.fail if EVERYTHING_REQUIRED else pytest.skip)(reason)
+
+
+def program(name):
+    return shutil.which(name) or missing(f"needs the program {name}")
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +66,20 @@ def data():
     if not folder.is_dir():
         pytest.skip("needs the public corpora: set CORPORA to their folder")
     return folder
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch):
+    """Runs the command in this process, which spares each test the imports."""
+
+    def run(*arguments):
+        monkeypatch.setattr("sys.argv", ["dfutag", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        (out, err), code = capfd.readouterr(), exit_.value.code
+        return CompletedProcess(arguments, int(bool(code)), out, err + (code if isinstance(code, str) else ""))
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -59,11 +59,24 @@ def test_a_unit_has_the_fields_of_the_contract(tagger):
     assert unit.pop("model").startswith("email@")
     assert unit.pop("id")
     assert unit == {
-        **{"schema_version": 1, "type": "email", "timestamp": "2027-01-31T09:30:00+01:00", "thread_id": "t"},
-        **{"message_id": "<b@example.com>", "message_index": 0, "unit_index": 1, "unit_count": 2},
-        **{"speaker": "ana@example.com", "text": "Please sign the form.", "start": 8, "end": 29},
-        **{"act": "REQUEST_ACTION", "act_name": "Request for action", "decided_by": "cascade"},
-        **{"previous_act": "CONVENTIONAL", "overt_power": False, "metadata": {"tenant": 2**70}},
+        "schema_version": 1,
+        "type": "email",
+        "timestamp": "2027-01-31T09:30:00+01:00",
+        "thread_id": "t",
+        "message_id": "<b@example.com>",
+        "message_index": 0,
+        "unit_index": 1,
+        "unit_count": 2,
+        "speaker": "ana@example.com",
+        "text": "Please sign the form.",
+        "start": 8,
+        "end": 29,
+        "act": "REQUEST_ACTION",
+        "act_name": "Request for action",
+        "decided_by": "cascade",
+        "previous_act": "CONVENTIONAL",
+        "overt_power": False,
+        "metadata": {"tenant": 2**70},
     }
 
 
@@ -76,7 +89,11 @@ def test_the_same_words_get_another_act_after_another_history(tagger):
 def test_given_units_are_tagged_as_given_and_a_given_act_enters_the_history(tagger):
     said = {"type": "turn", "thread_id": "call", "speaker": "bot"}
     units = tagger.tag([said | {"units": ["One. Two.", "", {"text": "You have pets.", "act": "qy"}]}, turn("Yes.")])
-    assert [(unit.text, unit.start) for unit in units[:3]] == [("One. Two.", None), ("", None), ("You have pets.", None)]
+    assert [(unit.text, unit.start) for unit in units[:3]] == [
+        ("One. Two.", None),
+        ("", None),
+        ("You have pets.", None),
+    ]
     assert (units[2].act, units[2].decided_by, units[3].previous_act, units[3].act) == ("qy", "given", "qy", "ny")
 
 
@@ -105,9 +122,9 @@ def test_a_duplicate_has_the_id_and_content_of_one_of_the_last_32_messages(tagge
     assert tagger.tag(first)[0].id == original.id
 
 
-def test_the_same_mail_with_other_line_endings_is_a_duplicate(tagger):
+def test_the_same_mail_with_other_line_endings_or_subject_is_a_duplicate(tagger):
     raw = mail("Please sign.\nThanks.\n", Message_ID="<a@x>")
-    assert len(tagger.tag([raw, raw.replace(b"\n", b"\r\n")])) == 2
+    assert len(tagger.tag([raw, raw.replace(b"\n", b"\r\n").replace(b"Budget", b"[list] Budget")])) == 2
 
 
 def test_end_of_thread_frees_the_state(tagger):
@@ -136,7 +153,9 @@ def test_the_email_model_does_not_use_the_senders_that_its_corpus_lacked(tagger)
 
 def test_one_endless_thread_stays_a_constant_size(pipeline):
     def size(count):
-        events = [email("Hello.", message_id=f"<{n}>") if n % 2 else turn("Hello.", thread_id="t") for n in range(count)]
+        events = [
+            email("Hello.", message_id=f"<{n}>") if n % 2 else turn("Hello.", thread_id="t") for n in range(count)
+        ]
         return len(run_in_batches(pipeline, events, iter(lambda: 500, 0))[1]["t"])
 
     assert size(3000) < size(100) + 40 < 5000
@@ -168,7 +187,17 @@ def test_threads_may_share_a_tagger(tagger):
 
 AWKWARD = st.lists(
     st.sampled_from(
-        [*"\n\n\n  .?!,>-:\t\r\xa0é😀。\u2028\x1c", "Yeah", "Hi Bo", "-- ", "From: a@b", "Thanks", "e.g.", "1. ", "and I"]
+        [
+            *"\n\n\n  .?!,>-:\t\r\xa0é😀。\u2028\x1c",
+            "Yeah",
+            "Hi Bo",
+            "-- ",
+            "From: a@b",
+            "Thanks",
+            "e.g.",
+            "1. ",
+            "and I",
+        ]
     )
     | st.text(max_size=8),
     max_size=40,

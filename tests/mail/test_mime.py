@@ -31,7 +31,9 @@ def with_body(content_type, body, more=""):
 )
 def test_charsets(declared, codec, text):
     encoded = base64.b64encode(text.encode(codec))
-    assert parse_message(with_body(f"text/plain{declared}", encoded, "Content-Transfer-Encoding: base64\n")).text == text
+    assert (
+        parse_message(with_body(f"text/plain{declared}", encoded, "Content-Transfer-Encoding: base64\n")).text == text
+    )
 
 
 def test_headers_are_decoded_whatever_their_case_and_oddities():
@@ -82,7 +84,12 @@ def nested(depth):
     [
         (lambda: b"just some words", "invalid_mail", "no From"),
         (lambda: with_body("multipart/mixed; boundary=b", b"Lost words."), "invalid_mail", "boundary"),
-        (lambda: with_body("text/plain", b"!!!", "Content-Transfer-Encoding: base64\n"), "invalid_mail", "cannot be read"),
+        (
+            lambda: with_body("text/plain", b"!!!", "Content-Transfer-Encoding: base64\n"),
+            "invalid_mail",
+            "cannot be read",
+        ),
+        (lambda: b"To: a@x\n" * 70_000 + b"\nHello.", "over_limit", "headers"),
         (lambda: nested(300), "over_limit", "256"),
         (lambda: with_body("text/html", b"<div>" * 700_000), "over_limit", "1,000"),
         (lambda: with_body("text/plain", b"x" * (MAX_BODY_CHARS + 1)), "over_limit", "4000000"),

@@ -113,7 +113,10 @@ def test_what_only_looks_like_the_end_of_a_message_loses_nothing(above):
 
 
 def test_closings_and_names_are_authored_and_so_is_an_address_that_is_passed_on():
-    assert units(f"{NEW}\n\nKind regards,\nBo Example\nDirector\n+44 20 7946 0000")[1:] == ["Kind regards,", "Bo Example"]
+    assert units(f"{NEW}\n\nKind regards,\nBo Example\nDirector\n+44 20 7946 0000")[1:] == [
+        "Kind regards,",
+        "Bo Example",
+    ]
     assert units("Please send it to:\n\nCy Example\nExample Ltd\n+44 20 7946 0000")[-1] == "+44 20 7946 0000"
 
 

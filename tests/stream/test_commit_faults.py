@@ -2,7 +2,8 @@
 
 import threading
 import time
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from kafka import TopicPartition
@@ -82,18 +83,33 @@ def test_a_stalled_loop_fails_the_health_check(loaded):
         assert worker.health.is_alive
 
 
+@contextmanager
+def in_group(rig, role):
+    with closing(client_for(rig.settings()).consumer(rig.prefix)) as consumer:
+        consumer.join([rig.topic(role)])
+        wait_for(lambda: consumer.poll(1, 1) or consumer.ownership)
+        yield consumer
+
+
+@contextmanager
+def rebalanced_by_a_newcomer(rig, consumer, role):
+    earlier = consumer.ownership
+    with ThreadPoolExecutor(1) as pool, ExitStack() as stack:
+        joined = pool.submit(stack.enter_context, in_group(rig, role))
+        wait_for(lambda: [consumer.poll(0.5, 1)] and joined.done() and consumer.ownership not in (None, earlier))
+        yield
+
+
 def test_a_replaced_member_cannot_commit_even_after_its_client_has_noticed(rig):
     topics, client = rig.create_topics(), client_for(rig.settings())
-    with closing(client.consumer(rig.prefix)) as old, closing(client.consumer(rig.prefix)) as new:
-        old.join([topics.events.name])
-        wait_for(lambda: old.poll(0.1, 1) or old.ownership)
-        ownership = old.ownership
-        new.join([topics.events.name])
-        wait_for(lambda: old.poll(0.1, 1) or new.poll(0.1, 1) or (new.ownership and old.ownership))
-        assert old.ownership is not ownership
-        with closing(client.producer(f"{rig.prefix}-zombie", 2**16)) as zombie, pytest.raises(BrokerTrouble):
-            writes = {(topics.units.name, 0): [(b"key", b"{}")]}
-            commit(zombie, 10, writes, {(topics.events.name, 0): 1}, ownership.membership)
+    with in_group(rig, "events") as old:
+        membership, writes = old.ownership.membership, {(topics.units.name, 0): [(b"key", b"{}")]}
+        with (
+            rebalanced_by_a_newcomer(rig, old, "events"),
+            closing(client.producer(f"{rig.prefix}-zombie", 2**16)) as zombie,
+            pytest.raises(BrokerTrouble),
+        ):
+            commit(zombie, 10, writes, {(topics.events.name, 0): 1}, membership)
     time.sleep(0.3)
     assert not rig.records("units")
 
@@ -121,3 +137,23 @@ def test_records_reach_the_broker_whole_and_in_order_across_many_batches(rig):
     wait_for(lambda: len(rig.records("units")) == len(records))
     assert [(record.key(), record.value()) for record in rig.records("units")] == records
     assert 2900 < written[topics.units.name, 1] < 3000
+
+
+def test_a_position_from_an_earlier_reading_is_never_reported_after_a_rewind(loaded):
+    """Positions get committed, so a stale one would skip records."""
+    starts = dict.fromkeys(loaded.create_topics().events.all_partitions(), 0)
+    with in_group(loaded, "events") as consumer:
+        consumer.read_from(starts)
+        wait_for(lambda: consumer.poll(0.1, 100))
+        assert consumer.positions() != starts
+        with rebalanced_by_a_newcomer(loaded, consumer, "inbox"):
+            consumer.read_from(starts)
+            assert consumer.positions() == starts
+
+
+def test_sessions_leave_no_threads_behind(rig):
+    rig.create_topics()
+    before = threading.active_count()
+    with rig.worker_in_process(with_hooks("consumer", read_from=fail_before)) as worker:
+        wait_for(lambda: worker.metric("dfutag_reconnects_total") >= 3)
+    wait_for(lambda: threading.active_count() <= before, 10, "client threads to end")

@@ -44,7 +44,9 @@ def test_invalid_records_keep_their_bytes_and_origin_and_the_stream_goes_on(rig)
 
     found = letters(rig, 5)
     assert {letter.value: letter.reason for letter in found} == bad | {b"secret words, but not mail": "invalid_mail"}
-    inputs = {(r.topic(), r.partition(), r.offset()): r.value() for role in ("events", "inbox") for r in rig.records(role)}
+    inputs = {
+        (r.topic(), r.partition(), r.offset()): r.value() for role in ("events", "inbox") for r in rig.records(role)
+    }
     assert all(inputs[letter.topic, letter.partition, letter.offset] == letter.value for letter in found)
     assert worker.metric("dfutag_dead_letters_total", reason="invalid_json") == 2
     assert "secret" not in (worker.log() + "".join(letter.detail for letter in found)).lower()

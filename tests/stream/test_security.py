@@ -75,7 +75,9 @@ def allow_as_documented(rig):
 
 def sasl(secured, mechanism, **settings):
     address = {"bootstrap_servers": secured.listeners["SASL_SSL"], "ssl_ca_file": secured.files / "broker.crt"}
-    return address | {"security_protocol": "sasl_ssl", "sasl_mechanism": mechanism, "sasl_username": "worker"} | settings
+    return (
+        address | {"security_protocol": "sasl_ssl", "sasl_mechanism": mechanism, "sasl_username": "worker"} | settings
+    )
 
 
 def unsigned_token():

@@ -203,4 +203,5 @@ class Rig:
             worker.kill()
         for reader in self._readers.values():
             reader.close()
+        self._readers.clear()
         self._producers.clear()

@@ -81,7 +81,10 @@ def traffic(count, threads=40, seed=0, first=0):
             events.append(event | ({"end_of_thread": True} if rng.random() < 0.01 else {}))
         else:
             text = " ".join(labelled_sentence(rng)["text"] for _ in range(rng.randint(1, 3)))
-            ids = {"message_id": f"<{number}@example.com>", "in_reply_to": f"<{number - rng.randint(1, 99)}@example.com>"}
+            ids = {
+                "message_id": f"<{number}@example.com>",
+                "in_reply_to": f"<{number - rng.randint(1, 99)}@example.com>",
+            }
             events.append({"type": "email", "thread_id": f"mail-{thread}", "text": f"Hi,\n\n{text}\n", **ids})
     return events
 

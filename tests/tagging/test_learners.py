@@ -65,7 +65,10 @@ def test_nothing_looks_ahead(folder):
 
 def test_unknown_empty_and_huge_units_get_an_act(folder):
     event = Turn(thread_id="a", units=["", "zzz qqq", "…", "Did you send the report? " * 700])
-    assert all(unit.act in ("sd", "qy", "b", "ny") and 0 <= unit.confidence <= 1 for unit in dfutag.Tagger(turn_model=folder).tag(event))
+    assert all(
+        unit.act in ("sd", "qy", "b", "ny") and 0 <= unit.confidence <= 1
+        for unit in dfutag.Tagger(turn_model=folder).tag(event)
+    )
 
 
 def test_an_act_with_one_example_trains(learner):

@@ -1,6 +1,5 @@
 """The nearest-neighbour search against TiMBL itself, and against a brute-force reading of its rules."""
 
-import shutil
 from collections import Counter
 from functools import reduce
 from operator import xor
@@ -16,7 +15,7 @@ from dfutag.tagging.neighbours import MEMBER_STEPS, NeighbourIndex
 from dfutag.training.corpora import read_corpus
 from dfutag.training.examples import batch_of
 from dfutag.training.memory import gain_ratio, remember, store
-from tests.conftest import missing
+from tests.conftest import program
 from tests.support.samples import dialog_corpus, email_corpus
 from tests.support.timbl import never_matching, timbl
 
@@ -25,8 +24,7 @@ NO_SET = np.empty(0, np.uint64)
 
 @pytest.fixture
 def _needs_timbl():
-    if not shutil.which("timbl"):
-        missing("needs TiMBL (Debian's package timbl)")
+    program("timbl")
 
 
 def tie_heavy(seed):
@@ -46,7 +44,10 @@ def test_predictions_equal_timbls_on_tie_heavy_data(k):
         train, labels, test = tie_heavy(seed)
         arrays, _ = store(train, [NO_SET] * len(train), labels)
         index = NeighbourIndex(instances_in(arrays), k)
-        ours = [index.vote(index.nearest(row, NO_SET.astype(int)))[0] for row in numbers_in(arrays["value_keys"], value_keys(test))]
+        ours = [
+            index.vote(index.nearest(row, NO_SET.astype(int)))[0]
+            for row in numbers_in(arrays["value_keys"], value_keys(test))
+        ]
         assert ours == timbl(train.tolist(), labels, test.tolist(), k)[0], seed
 
 
@@ -70,7 +71,9 @@ def test_predictions_equal_timbls_on_a_switchboard_sample(data, empty_slots_matc
 
 
 @pytest.mark.usefixtures("_needs_timbl")
-@pytest.mark.parametrize("options", [{"slots": 13}, {"slots": 20, "hash": "xor"}, {"history": False}, {"bigrams": "none"}])
+@pytest.mark.parametrize(
+    "options", [{"slots": 13}, {"slots": 20, "hash": "xor"}, {"history": False}, {"bigrams": "none"}]
+)
 def test_predictions_equal_timbls_with_each_option(options):
     train = dialog_corpus(10) + email_corpus(80, noise=0.3)
     for message in (message for thread in train for message in thread.messages):

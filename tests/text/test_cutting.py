@@ -4,7 +4,9 @@ from dfutag.schemas.limits import MAX_UNIT_CHARS
 from dfutag.text.prose import cut_prose
 from dfutag.text.turns import cut_turn
 
-WRAPPED = "We looked at the figures that you sent over last week and found that\nMarch is missing from the second table."
+WRAPPED = (
+    "We looked at the figures that you sent over last week and found that\nMarch is missing from the second table."
+)
 
 
 def prose(text):
@@ -39,7 +41,10 @@ def test_turns(units):
         ("Hi Bo, can you sign it?", ["Hi Bo,", "can you sign it?"]),
         (WRAPPED, [WRAPPED]),
         (WRAPPED.replace("\n", "\r\n"), [WRAPPED.replace("\n", "\r\n")]),
-        ("To do:\n- book a room\n- print the\n  agenda\n2) Call Bo", ["To do:", "book a room", "print the\n  agenda", "Call Bo"]),
+        (
+            "To do:\n- book a room\n- print the\n  agenda\n2) Call Bo",
+            ["To do:", "book a room", "print the\n  agenda", "Call Bo"],
+        ),
         ("Server: web1\nStatus: down", ["Server: web1", "Status: down"]),
         ("Use e.g. v1.2 of example.com. It works.", ["Use e.g. v1.2 of example.com.", "It works."]),
         ("We sell to Acme Inc. and others, etc. Call me.", ["We sell to Acme Inc. and others, etc.", "Call me."]),

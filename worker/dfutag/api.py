@@ -15,8 +15,6 @@ from dfutag.schemas.units import Unit
 Message = Event | Mapping[str, Any] | bytes
 """An event as an object, as a dict, or as the bytes of JSON or of a raw RFC 5322 message."""
 
-BATCH_EVENTS = 2_000  # larger batches fall out of the processor's cache
-
 
 def read_event(message: Message) -> Event:
     """Raise `Rejected` if the message is not valid."""
@@ -42,29 +40,24 @@ class Tagger:
         """The units of one message or of many, in order. If any is `Rejected`, no thread changes."""
         batch = [messages] if isinstance(messages, Turn | Email | Mapping | bytes | str) else messages
         events = [read_event(message) for message in batch]
-        return [unit for units in self._run(events, all_or_none=True) if isinstance(units, list) for unit in units]
+        units: list[Unit] = []
+        with self._lock:
+            tagged = self._pipeline.tag(events, self._states)
+            for outcome in tagged.outcomes:
+                if isinstance(outcome, Rejected):
+                    raise outcome
+                units += outcome
+            self._remember(tagged.states)
+        return units
 
     def tag_each(self, events: Sequence[Event]) -> list[list[Unit] | Rejected]:
         """For each event, its units or the reason why it has none. A duplicate has an empty list."""
-        return self._run(events, all_or_none=False)
-
-    def _run(self, events: Sequence[Event], all_or_none: bool) -> list[list[Unit] | Rejected]:
-        outcomes: list[list[Unit] | Rejected] = []
         with self._lock:
-            before: dict[str, ThreadState | None] = {}
-            for start in range(0, len(events), BATCH_EVENTS):
-                tagged = self._pipeline.tag(events[start : start + BATCH_EVENTS], self._states)
-                for outcome in tagged.outcomes if all_or_none else ():
-                    if isinstance(outcome, Rejected):
-                        self._store(before)
-                        raise outcome
-                outcomes += tagged.outcomes
-                for thread_id in tagged.states:
-                    before.setdefault(thread_id, self._states.get(thread_id))
-                self._store(tagged.states)
-        return outcomes
+            tagged = self._pipeline.tag(events, self._states)
+            self._remember(tagged.states)
+        return tagged.outcomes
 
-    def _store(self, states: Mapping[str, ThreadState | None]) -> None:
+    def _remember(self, states: Mapping[str, ThreadState | None]) -> None:
         for thread_id, state in states.items():
             if state is None:
                 self._states.pop(thread_id, None)

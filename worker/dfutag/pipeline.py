@@ -4,8 +4,7 @@ The worker, `dfutag tag`, the Python API and evaluation all come through here. T
 are divided into batches.
 """
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from xxhash import xxh3_128_digest
@@ -30,11 +29,17 @@ from dfutag.text.turns import cut_turn
 Observer = Callable[[Tagger, Batch], None]
 """Sees each batch just after it is tagged."""
 
-_Tail = History | int | None
-"""Where a conversation stands: a stored history, the number of a message in this batch, or its beginning."""
-
+_Label = tuple[str, str, str, float, DecidedBy, bool | None]  # text, act, its name, confidence, how, overt power
 _Places = Sequence[Span | tuple[None, None]]
+
 _NOWHERE = (None, None)
+_NOTHING: dict[EventType, _Label] = {
+    "email": ("", NO_ACT, ACT_NAMES[NO_ACT], 1.0, "empty", False),
+    "turn": ("", NO_ACT, ACT_NAMES[NO_ACT], 1.0, "empty", None),
+}
+_NEW_THREAD = ThreadState(1, "turn", 0, b"", None, ())
+_UNITS_AT_ONCE = 2_000  # more would fall out of the processor's cache
+_KEPT_FINGERPRINTS = slice((1 - WINDOW) * FINGERPRINT_BYTES, None)
 
 
 class Tagged(NamedTuple):
@@ -52,28 +57,52 @@ class Pipeline:
 
     def tag(self, events: Sequence[Event], states: Mapping[str, ThreadState]) -> Tagged:
         """Tag events in order. `states` is only read."""
-        lanes: dict[EventType, _Lane] = {kind: _Lane(self.models[kind]) for kind in {event.type for event in events}}
-        threads: dict[str, _Thread] = {}
+        threads: dict[str, ThreadState] = {}
         outcomes: list[list[Unit] | Rejected] = []
+        pending = iter(events)
+        while len(outcomes) < len(events):
+            for lane in self._gather(pending, states, threads, outcomes):
+                lane.tag(self._lexicon, self._observe)
+        return Tagged(
+            outcomes, {thread_id: state if state.message_count else None for thread_id, state in threads.items()}
+        )
+
+    def _gather(
+        self,
+        events: Iterator[Event],
+        states: Mapping[str, ThreadState],
+        threads: dict[str, ThreadState],
+        outcomes: list[list[Unit] | Rejected],
+    ) -> list["_Lane"]:
+        """Take events until a lane is full. Their units, and their threads' histories, are yet to be filled in."""
+        lanes: dict[EventType, _Lane] = {}
         for event in events:
             thread_id = event.thread_id or thread_of(event)
-            thread = threads.get(thread_id) or _Thread.resumed(states.get(thread_id))
+            thread = threads.get(thread_id) or states.get(thread_id) or _NEW_THREAD
             digest = _digest(event, thread_id, thread.message_count)
-            if event.message_id and digest[:FINGERPRINT_BYTES] in thread.fingerprints:
+            fingerprint = digest[:FINGERPRINT_BYTES]
+            if event.message_id and fingerprint in thread.fingerprints:
                 outcomes.append([])
                 continue
+
+            lane = lanes.get(event.type) or lanes.setdefault(event.type, _Lane(self.models[event.type]))
+            turn, emails, position = thread.turn, thread.emails, thread.message_count
             try:
-                units, tail = lanes[event.type].add(event, thread_id, digest, thread)
+                if event.type == "turn":
+                    units, turn = lane.add(event, thread_id, digest, position, event.speaker, turn)
+                else:
+                    units, after = lane.add(event, thread_id, digest, position, event.sender, _answered(event, thread))
+                    emails = (*emails[1 - WINDOW :], (symbol(canonical_id(event.message_id) or ""), after))
             except Rejected as rejected:
                 outcomes.append(rejected)
                 continue
             outcomes.append(units)
-            thread.advance(event, digest, tail)
-            threads[thread_id] = _Thread.resumed(None) if event.end_of_thread else thread
-
-        histories = {kind: lane.tag(self._lexicon, self._observe) for kind, lane in lanes.items()}
-        turns, emails = histories.get("turn", []), histories.get("email", [])
-        return Tagged(outcomes, {thread_id: thread.state(turns, emails) for thread_id, thread in threads.items()})
+            fingerprints = thread.fingerprints[_KEPT_FINGERPRINTS] + fingerprint
+            thread = ThreadState(1, event.type, position + 1, fingerprints, turn, emails)
+            threads[thread_id] = _NEW_THREAD if event.end_of_thread else thread
+            if len(lane.messages.texts) >= _UNITS_AT_ONCE:
+                break
+        return list(lanes.values())
 
 
 def _digest(event: Event, thread_id: str, position: int) -> bytes:
@@ -81,49 +110,31 @@ def _digest(event: Event, thread_id: str, position: int) -> bytes:
     content = event.text if event.units is None else [u if isinstance(u, str) else (u.text, u.act) for u in event.units]
     identity = event.message_id or (position, event.timestamp and event.timestamp.isoformat())
     if event.type == "email":
-        # A mail server may pass the same message on with other line endings.
-        content = f"{content}\0{event.html}".replace("\r\n", "\n").rstrip() if content or event.html else event.subject
+        # The same message may come again with other line endings, or with a list's name put in its subject.
+        content = f"{event.html or ''}{content or ''}".replace("\r\n", "\n").rstrip() or event.subject
     return xxh3_128_digest(f"{thread_id}\0{identity}\0{content}".encode())
 
 
-@dataclass(slots=True)
-class _Thread:
-    """A thread's state while a batch is open."""
+def _answered(email: Email, thread: ThreadState) -> History | None:
+    """The history after the message that an email answers if that is remembered, else after the latest."""
+    latest = thread.emails[-1][1] if thread.emails else None
+    parent = parent_of(email)
+    return dict(thread.emails).get(symbol(parent), latest) if parent else latest
 
-    type: EventType
-    message_count: int
-    fingerprints: bytes
-    turn: _Tail
-    emails: Sequence[tuple[int, _Tail]]
 
-    @staticmethod
-    def resumed(state: ThreadState | None) -> "_Thread":
-        if state is None:
-            return _Thread("turn", 0, b"", None, ())
-        return _Thread(state.type, state.message_count, state.fingerprints, state.turn, state.emails)
-
-    def answered_by(self, email: Email) -> _Tail:
-        """The message that an email answers if it is remembered, else the latest."""
-        latest = self.emails[-1][1] if self.emails else None
-        if parent := parent_of(email):
-            return dict(self.emails).get(symbol(parent), latest)
-        return latest
-
-    def advance(self, event: Event, digest: bytes, tail: _Tail) -> None:
-        self.type = event.type
-        self.message_count += 1
-        self.fingerprints = self.fingerprints[(1 - WINDOW) * FINGERPRINT_BYTES :] + digest[:FINGERPRINT_BYTES]
-        if event.type == "turn":
-            self.turn = tail
-        else:
-            self.emails = (*self.emails[1 - WINDOW :], (symbol(canonical_id(event.message_id) or ""), tail))
-
-    def state(self, turns: list[History], emails: list[History]) -> ThreadState | None:
-        if not self.message_count:
-            return None
-        turn = turns[self.turn] if isinstance(self.turn, int) else self.turn
-        answerable = [(key, emails[tail] if isinstance(tail, int) else tail) for key, tail in self.emails]
-        return ThreadState(1, self.type, self.message_count, self.fingerprints, turn, tuple(answerable))
+def _cut(event: Event) -> tuple[list[str], _Places]:
+    spans: Sequence[Span] | None = None
+    if event.units is not None:
+        texts = [unit if isinstance(unit, str) else unit.text for unit in event.units]
+    elif event.type == "turn":
+        text = event.text or ""
+        spans = cut_turn(text)
+        texts = [text[start:end] for start, end in spans]
+    else:
+        texts, spans = cut_email(event)
+    if len(texts) > MAX_UNITS:
+        raise Rejected(Reason.OVER_LIMIT, f"the message has {len(texts):,} units; the limit is {MAX_UNITS:,}")
+    return texts, spans or [_NOWHERE] * len(texts)
 
 
 class _Lane:
@@ -132,62 +143,42 @@ class _Lane:
     def __init__(self, tagger: Tagger) -> None:
         self._tagger = tagger
         self._uses_speakers = tagger.bundle.manifest.uses_speakers
-        self._messages = Messages()
-        self._waiting: list[tuple[list[Unit], Event, str, str, int, str | None, _Places, _Tail]] = []
+        self.messages = Messages()
+        self._waiting: list[tuple[list[Unit], Event, str, bytes, int, str | None, _Places, History | None]] = []
 
-    def add(self, event: Event, thread_id: str, digest: bytes, thread: _Thread) -> tuple[list[Unit], _Tail]:
-        """Return the list that `tag` will fill with the event's units, and where the conversation will then stand."""
-        if event.type == "turn":
-            speaker, tail = event.speaker, thread.turn
-        else:
-            speaker, tail = event.sender, thread.answered_by(event)
-        texts, places = self._cut(event)
+    def add(
+        self, event: Event, thread_id: str, digest: bytes, position: int, speaker: str | None, before: History | None
+    ) -> tuple[list[Unit], History | None]:
+        """Return the event's units and the history after it, both of which `tag` will fill in."""
+        texts, places = _cut(event)
         units: list[Unit] = []
-        position = thread.message_count
-        self._waiting.append((units, event, thread_id, digest.hex(), position, speaker, places, tail))
-        if texts:
-            follows = tail[0] if isinstance(tail, tuple) else tail
-            tail = self._messages.add(texts, position, speaker_symbol(speaker, position, self._uses_speakers), follows)
-        return units, tail
-
-    def _cut(self, event: Event) -> tuple[list[str], _Places]:
-        spans: Sequence[Span] | None = None
-        if event.units is not None:
-            texts = [unit if isinstance(unit, str) else unit.text for unit in event.units]
-            for number, unit in enumerate(event.units, start=len(self._messages.texts)):
+        self._waiting.append((units, event, thread_id, digest, position, speaker, places, before))
+        if not texts:
+            return units, before
+        if event.units:
+            for number, unit in enumerate(event.units, start=len(self.messages.texts)):
                 if not isinstance(unit, str) and unit.act:
-                    self._messages.given_acts[number] = unit.act
-        elif event.type == "turn":
-            text = event.text or ""
-            spans = cut_turn(text)
-            texts = [text[start:end] for start, end in spans]
-        else:
-            texts, spans = cut_email(event)
-        if len(texts) > MAX_UNITS:
-            raise Rejected(Reason.OVER_LIMIT, f"the message has {len(texts):,} units; the limit is {MAX_UNITS:,}")
-        return texts, spans or [_NOWHERE] * len(texts)
+                    self.messages.given_acts[number] = unit.act
+        return units, self.messages.add(texts, position, speaker_symbol(speaker, position, self._uses_speakers), before)
 
-    def tag(self, lexicon: Lexicon, observe: Observer | None) -> list[History]:
-        """Fill in every waiting event's units, and return the history that each message leaves."""
-        labels, histories = self._label(lexicon, observe) if self._messages.texts else ([], [])
-        model, unused = self._tagger.bundle.version, iter(labels)
-        for units, event, thread_id, digest, position, speaker, places, tail in self._waiting:
-            previous = (histories[tail] if isinstance(tail, int) else tail or _NOWHERE)[1]
-            count = len(places)
+    def tag(self, lexicon: Lexicon, observe: Observer | None) -> None:
+        labels = self._label(lexicon, observe) if self.messages.texts else iter(())
+        model = self._tagger.bundle.version
+        for units, event, thread_id, digest, position, speaker, places, before in self._waiting:
+            kind, timestamp, message_id, metadata = event.type, event.timestamp, event.message_id, event.metadata
+            previous, count, stem = before.last_act if before else None, len(places), digest.hex()
             for index, (start, end) in enumerate(places or [_NOWHERE]):
-                text, act, name, confidence, decided_by, power = next(unused) if count else _NOTHING[event.type]
+                text, act, name, confidence, decided_by, power = next(labels) if count else _NOTHING[kind]
                 # Positional arguments build a unit three times as fast as keywords.
                 unit = Unit(
-                    1, f"{digest}-{index}", event.type, event.timestamp, thread_id, event.message_id, position,
-                    index, count, speaker, text, start, end, act, name, confidence, decided_by, previous, power,
-                    model, event.metadata,
+                    1, f"{stem}-{index}", kind, timestamp, thread_id, message_id, position, index, count, speaker,
+                    text, start, end, act, name, confidence, decided_by, previous, power, model, metadata,
                 )  # fmt: skip
                 units.append(unit)
                 previous = act
-        return histories
 
-    def _label(self, lexicon: Lexicon, observe: Observer | None) -> tuple[list["_Label"], list[History]]:
-        batch = Batch(self._messages, lexicon)
+    def _label(self, lexicon: Lexicon, observe: Observer | None) -> Iterator[_Label]:
+        batch = Batch(self.messages, lexicon)
         tags = self._tagger.tag(batch)
         if observe:
             observe(self._tagger, batch)
@@ -196,12 +187,8 @@ class _Lane:
         power = [None] * len(acts) if tags.overt_power is None else tags.overt_power.tolist()
         for number, act in batch.given_acts.items():
             acts[number], confidences[number], decided_by[number] = act, 1.0, "given"
-        labels = list(zip(batch.texts, acts, map(ACT_NAMES.get, acts, acts), confidences, decided_by, power, strict=True))
-        return labels, list(zip(batch.contexts(), map(acts.__getitem__, batch.last_units.tolist()), strict=True))
-
-
-_Label = tuple[str, str, str, float, DecidedBy, bool | None]
-_NOTHING: dict[EventType, _Label] = {
-    "email": ("", NO_ACT, ACT_NAMES[NO_ACT], 1.0, "empty", False),
-    "turn": ("", NO_ACT, ACT_NAMES[NO_ACT], 1.0, "empty", None),
-}
+        for history, context, last in zip(
+            self.messages.histories, batch.contexts(), batch.last_units.tolist(), strict=True
+        ):
+            history.context, history.last_act = context, acts[last]
+        return zip(batch.texts, acts, map(ACT_NAMES.get, acts, acts), confidences, decided_by, power, strict=True)

@@ -10,7 +10,7 @@ from dfutag.training.treebank import read_documents, tag_accuracy, train_english
 
 def rebuild(treebank: Path) -> None:
     # spacy-lookups-data is a 94 MB download; its English lemma table is all that tagging needs of it.
-    table = load_language_data(registry.lookups.get("en")["lemma_lookup"])
+    table = dict(load_language_data(registry.lookups.get("en")["lemma_lookup"]))
     lemmas = {form: lemma for form, lemma in table.items() if form.islower()}
     splits = {
         split: [sentence for document in read_documents(treebank, split) for sentence in document]

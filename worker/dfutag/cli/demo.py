@@ -44,7 +44,9 @@ def command() -> None:
 
     console = terminal()
     UnitPrinter().show(units)
-    counted = (s for family in worker.metrics.registry.collect() for s in family.samples if s.name == "dfutag_units_total")
+    counted = (
+        s for family in worker.metrics.registry.collect() for s in family.samples if s.name == "dfutag_units_total"
+    )
     rows = [
         (sample.labels["model"], act_label(act := sample.labels["act"]), ACT_NAMES[act], int(sample.value))
         for sample in sorted(counted, key=lambda sample: (sample.labels["model"], -sample.value, sample.labels["act"]))

@@ -43,7 +43,9 @@ def act_label(act: str, name: str | None = None) -> Text:
 
 def table(title: str | None, header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> Table:
     """Text on the left, figures on the right."""
-    columns = (Column(printable(name), justify="left" if n < text_columns else "right") for n, name in enumerate(header))
+    columns = (
+        Column(printable(name), justify="left" if n < text_columns else "right") for n, name in enumerate(header)
+    )
     made = Table(*columns, title=title and printable(title), title_justify="left", title_style="bold", box=None)
     for row in rows:
         made.add_row(*(cell if isinstance(cell, Text) else printable(str(cell)) for cell in row))
@@ -74,6 +76,8 @@ class UnitPrinter:
         self._console.print(printable(heading), style="bold underline")
         for zone in zones:
             authored = zone.kind is ZoneKind.AUTHORED
-            self._console.print(zone.kind if authored else f"{zone.kind}: {zone.why}", style="bold green" if authored else "yellow")
+            self._console.print(
+                zone.kind if authored else f"{zone.kind}: {zone.why}", style="bold green" if authored else "yellow"
+            )
             lines = (printable(line) for line in body[zone.start : zone.end].strip().splitlines())
             self._console.print("\n".join(f"  {line}" for line in lines), style=None if authored else "dim")

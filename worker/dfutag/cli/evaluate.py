@@ -41,18 +41,26 @@ def command(
 
     threads = read_corpus(corpus, split, continuations)
     threads = [as_recognised(thread) for thread in threads] if recognised else threads
-    is_email = bool(flags["email_model"]) if bool(flags["email_model"]) != bool(flags["turn_model"]) else not has_speakers(threads)
-    settings = load_settings(**flags | ({"email_model" if is_email else "turn_model": model} if model else {}))
-    result = evaluate(threads, settings, "email" if is_email else "turn", gold_history)
+    named = [kind for kind in ("email", "turn") if flags[f"{kind}_model"]]
+    is_email = named == ["email"] if len(named) == 1 else not has_speakers(threads)
+    if model:
+        flags["email_model" if is_email else "turn_model"] = model
+    result = evaluate(threads, load_settings(**flags), "email" if is_email else "turn", gold_history)
     if report:
         report.write_text(html_report(result), encoding="utf-8")
     if output_format == "json":
         click.echo(result.model_dump_json(indent=2))
         return
 
-    acts = [(act_label(a), s.support, *(f"{100 * x:.1f}" for x in (s.precision, s.recall, s.f1))) for a, s in result.acts.items()]
+    acts = [
+        (act_label(a), s.support, *(f"{100 * x:.1f}" for x in (s.precision, s.recall, s.f1)))
+        for a, s in result.acts.items()
+    ]
     names = list(result.acts)[:_CONFUSED_ACTS]
-    confusion = [(n, act_label(act), *row[: len(names)]) for n, (act, row) in enumerate(zip(names, result.confusion, strict=False), 1)]
+    confusion = [
+        (n, act_label(act), *row[: len(names)])
+        for n, (act, row) in enumerate(zip(names, result.confusion, strict=False), 1)
+    ]
     bins = [(f"{one.confidence:.2f}", f"{one.accuracy:.2f}", one.units) for one in result.calibration.bins]
     for shown in (
         table(None, (result.model, f"{result.units:,} units, {result.history} history"), headlines(result).items()),

@@ -71,6 +71,6 @@ def corpus_options(default_split: str) -> Callable[[Command], Command]:
             type=click.Choice(["merge", "keep", "drop", "inherit"]),
             default="merge",
             show_default=True,
-            help="Switchboard's + tag: joined to its start, an act of its own, left out, or in place with its start's act.",
+            help="Switchboard's + tag: joined to its start, an act of its own, left out, or left with its start's act.",
         ),
     )

@@ -10,7 +10,9 @@ from dfutag.cli.options import EXISTING_PATH
 
 @click.command("reproduce")
 @click.argument("corpus", type=EXISTING_PATH)
-@click.option("--paper", type=click.Choice(["cascade", "memory"]), help="Default: memory for Switchboard, else cascade.")
+@click.option(
+    "--paper", type=click.Choice(["cascade", "memory"]), help="Default: memory for Switchboard, else cascade."
+)
 @click.option("--search", type=click.Choice(["full", "quick", "none"]), default="full", show_default=True)
 @click.option("--samples", type=click.IntRange(0), default=5, show_default=True, help="Samples of the paper's size.")
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), default=".", help="The folder for plots.")
@@ -27,7 +29,9 @@ def command(corpus: Path, paper: str | None, search: Any, samples: int, out: Pat
     from dfutag.training.tables import Plot
 
     is_memory = paper == "memory" or (paper is None and (corpus / "splits.json").exists())
-    for result in memory_tables(corpus, samples) if is_memory else cascade_tables(read_whole_corpus(corpus), search, samples):
+    for result in (
+        memory_tables(corpus, samples) if is_memory else cascade_tables(read_whole_corpus(corpus), search, samples)
+    ):
         if isinstance(result, Plot):
             out.mkdir(parents=True, exist_ok=True)
             (out / result.file_name).write_bytes(result.svg)

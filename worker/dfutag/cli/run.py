@@ -41,7 +41,9 @@ def command(**flags: Any) -> None:
     worker = Worker(settings)
     collect_garbage_rarely()
     with serve_http(settings.http_host, settings.http_port, worker.health, worker.metrics.registry) as port:
-        worker.run(stopping, on_connected=lambda: log.info("Started", extra={"group": settings.group_id, "http_port": port}))
+        worker.run(
+            stopping, on_connected=lambda: log.info("Started", extra={"group": settings.group_id, "http_port": port})
+        )
     log.info("Stopped")
 
 

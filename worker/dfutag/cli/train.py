@@ -29,7 +29,14 @@ from dfutag.cli.options import EXISTING_PATH, corpus_options, rule_options
 @click.option("-k", "--k", type=int, help="memory: how many distances vote. Default: 3.")
 @click.option("--least-votes", type=int, help="memory: more distances vote, up to this. Default: 30 for a set, else 0.")
 def command(
-    corpus: Path, split: str, continuations: Any, out: Path, name: str | None, base: Path | None, learner: str, **flags: Any
+    corpus: Path,
+    split: str,
+    continuations: Any,
+    out: Path,
+    name: str | None,
+    base: Path | None,
+    learner: str,
+    **flags: Any,
 ) -> None:
     """Train a model on labelled threads.
 

@@ -22,6 +22,10 @@ def print_zones(inputs: Inputs, as_jsonl: bool) -> None:
                 continue
             if as_jsonl:
                 for zone in zones_of(body):
-                    print(json.dumps({"message_id": email.message_id, **asdict(zone), "text": body[zone.start : zone.end]}))
+                    print(
+                        json.dumps(
+                            {"message_id": email.message_id, **asdict(zone), "text": body[zone.start : zone.end]}
+                        )
+                    )
             else:
                 printer.show_zones(email.subject or email.message_id or str(origin[0]), body, zones_of(body))

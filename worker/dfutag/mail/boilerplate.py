@@ -25,7 +25,8 @@ _DEVICE_LINE = re.compile(
     r"(?:from|with|via|using|on|de|depuis|à partir de|von|mit|desde|do|da|dal|vanaf|från|fra|с|из) "
     r"(?:(?:my|the|a|an|mon|meinem|mi|meu|mio|mijn|min) )?(?:(?:[\w&®™-]+ ){0,2}(?:i[Pp]hone|iPad|[Pp]hone|[Mm]obile|"
     r"device|smartphone|tablet|Android|Black[Bb]erry|Galaxy|Samsung|Outlook|\w*Mail|\w+App)\b[^,?]{0,50}"
-    r"|(?<=my )[A-Z]\w*(?: [A-Z\d]\w*){0,3}\.?|[A-Z]\w+ ?[<(]http\S+)(?:[.,] (?:[Pp]lease )?(?:[Ee]xcuse|[Ff]orgive).*)?"
+    r"|(?<=my )[A-Z]\w*(?: [A-Z\d]\w*){0,3}\.?|[A-Z]\w+ ?[<(]http\S+)(?:[.,] (?:[Pp]lease )?"
+    r"(?:[Ee]xcuse|[Ff]orgive).*)?"
     r"|Get Outlook for .{0,60}|Von meinem .{0,40} gesendet\.?|发自我的.{0,20})$"
 )
 _SERVICE_LINE = re.compile(

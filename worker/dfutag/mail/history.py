@@ -3,7 +3,17 @@
 import re
 
 from dfutag.mail.lines import Lines, Mark, ZoneKind
-from dfutag.mail.phrases import ADDRESS, DATE, END_OF_HISTORY, FIELD, OPENER, SEPARATOR, TIME, WROTE
+from dfutag.mail.phrases import (
+    ADDRESS,
+    ATTRIBUTION_ENDS,
+    DATE,
+    END_OF_HISTORY,
+    FIELD,
+    OPENER,
+    SEPARATOR,
+    TIME,
+    says_wrote,
+)
 
 _PREFIXED = Mark(ZoneKind.QUOTED, "starts with a quote mark")
 _REWRAPPED = Mark(ZoneKind.QUOTED, "the end of a quoted line that was wrapped again")
@@ -12,10 +22,11 @@ _HEADERS = Mark(ZoneKind.ATTRIBUTION, "the headers of an earlier message")
 _EARLIER = Mark(ZoneKind.QUOTED, "follows the heading of an earlier message")
 _FORWARDED = Mark(ZoneKind.FORWARDED, "follows a forwarding line")
 
+_LONE = re.compile(rb"(?<!\x01)\x01(?!\x01)|(?<=\x01)\x00(?=\x01)")  # one line, quoted or not, between two unlike it
 _NOT_A_QUOTE = re.compile(r">(?:From |=| ?[$€£]\d|\d)")
 _OTHER_PREFIX = re.compile(r"\||[A-Za-z]{1,12}> |: |&gt;")
 _PLAIN_DATE = re.compile(r"\W*(?:dat|fecha|дата)", re.IGNORECASE)
-_LAST_WORDS = (":", "：", "--", "wrote", "writes", "wrote...")
+_MAY_WRAP = ("from", "to", "cc")
 _RULE = re.compile(r"[-_=*]{4,}$")
 _STAMP = re.compile(r"\d[-./]\d\d?[-./]\d{2,4},?\s+\d\d?:\d\d(?::\d\d)?(?:\s?[AP]M)?(?: [A-Z]{2,4})?")
 _ANSWERS_BELOW = re.compile(r"in-?line|(?:answers|comments|responses|replies|notes)\b.{0,20}\b(?:below|in \w+)", re.I)
@@ -25,8 +36,8 @@ _INITIALLED = re.compile(r"\[(?!cid:|image|mailto|EXT)[A-Z][A-Za-z. ]{1,20}\]:? 
 def mark_history(lines: Lines) -> None:
     _mark_prefixed(lines)
     resume, written = 0, False
-    for number, text in enumerate(lines.texts):
-        if number < resume or lines.marks[number] or not text or not _may_introduce_history(text):
+    for number in lines.open_numbers():
+        if number < resume or lines.marks[number] or not _may_introduce_history(lines.texts[number]):
             continue
         if heading := _heading_at(lines, number):
             start, end, body = heading
@@ -43,17 +54,20 @@ def mark_history(lines: Lines) -> None:
 
 def _may_introduce_history(text: str) -> bool:
     """A quick test that most lines fail, and no heading or end of an attribution does."""
-    return ":" in text or "@" in text or "：" in text or text[0] in "-_=*#—" or text.endswith(_LAST_WORDS)
+    return ":" in text or "@" in text or "：" in text or text[0] in "-_=*#—" or text.endswith(ATTRIBUTION_ENDS)
 
 
 def _mark_prefixed(lines: Lines) -> None:
     texts, marks = lines.texts, lines.marks
-    quoted = [text[:1] == ">" for text in texts] + [False, False]
-    for number, text in enumerate(texts):
-        if quoted[number]:
-            if quoted[number - 1] or quoted[number + 1] or not _NOT_A_QUOTE.match(text):
-                marks[number] = _PREFIXED
-        elif text and quoted[number - 1] and quoted[number + 1] and _is_overflow(texts[number - 1], text):
+    marks[:] = [_PREFIXED if text and text[0] == ">" else None for text in texts]
+    if not any(marks):
+        return
+    quoted = bytes(map(bool, marks))
+    for lone in _LONE.finditer(quoted):
+        number = lone.start()
+        if quoted[number] and _NOT_A_QUOTE.match(texts[number]):
+            marks[number] = None
+        elif not quoted[number] and texts[number] and _is_overflow(texts[number - 1], texts[number]):
             marks[number] = _REWRAPPED
 
 
@@ -72,7 +86,7 @@ def _quotes_inline(lines: Lines, number: int) -> bool:
     for below in range(number + 1, min(number + 30, len(lines))):
         if lines.marks[below] is _PREFIXED:
             return True
-        if lines.texts[below] and (WROTE.search(lines.texts[below]) or FIELD.match(lines.texts[below])):
+        if lines.texts[below] and (says_wrote(lines.texts[below]) or FIELD.match(lines.texts[below])):
             break
     return False
 
@@ -85,6 +99,10 @@ def _mark_other_prefix(lines: Lines, number: int) -> bool:
         for other in range(number + 1, len(lines)):
             if lines.texts[other].startswith(prefix[0].rstrip()):
                 lines.marks[other] = _PREFIXED
+            elif says_wrote(lines.texts[other]) or (
+                lines.texts[other].endswith(":") and ADDRESS.search(lines.texts[other])
+            ):
+                break  # the next attribution takes over, which keeps this linear
     return bool(prefix)
 
 
@@ -107,8 +125,8 @@ def _mark_unprefixed(lines: Lines, heading: int, start: int, mark: Mark) -> int:
 def _attribution_ending_at(lines: Lines, last: int) -> int | None:
     """The first line of the "On Monday, Ana wrote:" that ends on this line, however it wraps."""
     texts = lines.texts
-    dangling = last + 1 < len(lines) and texts[last + 1] in (">:", "> wrote:", ">> wrote:")
-    if not dangling and not texts[last].endswith(_LAST_WORDS):
+    dangling = "".join(texts[last + 1 : last + 2]) in (">:", "> wrote:", ">> wrote:")
+    if not dangling and not texts[last].endswith(ATTRIBUTION_ENDS):
         return None
     first = last
     while not OPENER.match(texts[first]) or (first == last and texts[first][0].isdigit() and len(texts[first]) < 9):
@@ -119,7 +137,7 @@ def _attribution_ending_at(lines: Lines, last: int) -> int | None:
     if lines.is_open(first - 1) and texts[first - 1].endswith(",") and OPENER.match(texts[first - 1]):
         first -= 1
     whole = " ".join(texts[first : last + 1])
-    opens, wrote, addressed = OPENER.match(whole), WROTE.search(whole), ADDRESS.search(whole)
+    opens, wrote, addressed = OPENER.match(whole), says_wrote(whole), ADDRESS.search(whole)
     dated, timed = DATE.search(whole), TIME.search(whole)
     if opens and dated and ((wrote and (timed or addressed or "you wrote" in whole)) or (addressed and timed)):
         return first
@@ -128,7 +146,11 @@ def _attribution_ending_at(lines: Lines, last: int) -> int | None:
         return first if wrote and addressed and (timed or whole[0] == "-") else None
     # Without a date or an address, only a bare name and verb is the client's wording and not the sender's.
     bare = len(whole.split()) <= 5 and "?" not in whole
-    return first if (wrote and (opens or addressed or bare or (dated and timed))) or (addressed and (dated or bare)) else None
+    return (
+        first
+        if (wrote and (opens or addressed or bare or (dated and timed))) or (addressed and (dated or bare))
+        else None
+    )
 
 
 def _heading_at(lines: Lines, number: int) -> tuple[int, int, Mark] | None:
@@ -138,7 +160,7 @@ def _heading_at(lines: Lines, number: int) -> tuple[int, int, Mark] | None:
         below = lines.next_text(number)
         end = _header_block(lines, below)[0] if below is not None and FIELD.match(lines.texts[below]) else number + 1
         return number, end, _FORWARDED if separator["forwarded"] or separator["begun"] else _EARLIER
-    if not (":" in text or "：" in text) or not FIELD.match(text):
+    if not (field := FIELD.match(text)) or field["cc"]:
         return None
     end, fields = _header_block(lines, number)
     above = lines.next_text(number, -1)
@@ -171,9 +193,7 @@ def _header_block(lines: Lines, start: int) -> tuple[int, dict[str, str]]:
         field = FIELD.match(text)
         if field and (field.lastgroup not in fields or field.lastgroup == "cc"):
             name = field.lastgroup or ""
-        elif field or blanks or lines.marks[number] or (name not in ("to", "cc") and number > end + 1):
-            break
-        elif name not in ("to", "cc", "from") and not fields.get("date", "x").endswith(":"):
+        elif field or blanks or lines.marks[number] or not (name in _MAY_WRAP or fields[name].endswith(":")):
             break
         fields[name] = (fields.get(name, "") + " " + text)[:400]
         end, blanks = number + 1, 0

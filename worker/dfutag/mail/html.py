@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from typing import Any
 
 from lxml import etree
 
@@ -19,7 +20,8 @@ _SPACES = re.compile(r"[ \t\r\n\f]+")
 
 def html_to_text(html: str) -> str:
     # Tokens stream through a target, so no tree is built and too deep a document is refused at once.
-    parser = etree.HTMLParser(target=_Renderer(), encoding="utf-8", huge_tree=True)
+    renderer: Any = _Renderer()
+    parser = etree.HTMLParser(target=renderer, encoding="utf-8", huge_tree=True)
     parser.feed(html.replace("\0", "").encode() or b" ")
     text: str = parser.close()
     if len(text) > MAX_BODY_CHARS:

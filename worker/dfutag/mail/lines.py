@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import StrEnum
+from itertools import compress
 from typing import NamedTuple
 
 
@@ -31,6 +32,7 @@ class Lines:
         self.raw = body.split("\n" if "\n" in body else "\r")
         self.texts = [line.strip()[:_LONGEST_GLANCE] for line in self.raw]
         self.marks: list[Mark | None] = [None] * len(self.raw)
+        self._with_text = list(compress(range(len(self.raw)), self.texts))
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -48,14 +50,17 @@ class Lines:
         reach = range(number + step, min(max(number + 12 * step, -1), len(self.raw)), step)
         return next((other for other in reach if self.texts[other]), None)
 
+    def open_numbers(self) -> list[int]:
+        return [number for number in self._with_text if self.marks[number] is None]
+
     def paragraphs(self) -> Iterator[tuple[int, int]]:
         """Each run of open lines, as (first, one past the last)."""
-        start = None
-        for number, (text, mark) in enumerate(zip(self.texts, self.marks, strict=True)):
-            if text and mark is None:
-                start = number if start is None else start
-            elif start is not None:
-                yield start, number
-                start = None
-        if start is not None:
-            yield start, len(self.raw)
+        start = end = 0
+        for number in self.open_numbers():
+            if number != end:
+                if start < end:
+                    yield start, end
+                start = number
+            end = number + 1
+        if start < end:
+            yield start, end

@@ -10,7 +10,7 @@ from dfutag.mail.html import html_to_text
 from dfutag.mail.threads import message_ids
 from dfutag.schemas.errors import Reason, Rejected
 from dfutag.schemas.events import Event, event_from, parse_event
-from dfutag.schemas.limits import MAX_MIME_DEPTH, MAX_NAME_CHARS, MAX_RECORD_BYTES, MAX_UNIT_CHARS
+from dfutag.schemas.limits import MAX_HEADER_BYTES, MAX_MIME_DEPTH, MAX_NAME_CHARS, MAX_RECORD_BYTES, MAX_UNIT_CHARS
 
 _MAIL_HEADERS = frozenset(("from", "to", "subject", "date", "message-id", "received", "mime-version", "content-type"))
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:From [^\n:][^\n]*\n)?")
@@ -61,6 +61,8 @@ def _tidied(raw: bytes) -> bytes:
         raw = raw.replace(b"\r", b"\n")
     start = preamble.end() if (preamble := _PREAMBLE.match(raw)) else 0
     end = blank.start() if (blank := _END_OF_HEADERS.search(raw, start)) else start
+    if end - start > MAX_HEADER_BYTES:
+        raise Rejected(Reason.OVER_LIMIT, f"its headers are over the limit of {MAX_HEADER_BYTES:,} bytes")
     head, strays = _STRAY_LINE.subn(b"\n ", raw[start:end])
     return head + raw[end:] if start or strays else raw
 

@@ -15,7 +15,8 @@ _FENCE = re.compile(r"```[\w+-]*$|\{(?:code(?::\w+)?|noformat)\}$")
 _PATCH_START = re.compile(r"diff -|Index: \S+$|@@ -\d|--- \S+.*\d\d:\d\d|--- (?:a/|Diff: )")
 _PATCH_LINE = re.compile(r"[-+ \\@]|diff -|[Ii]ndex[ :]|={20}|(?:new|deleted) file|similarity |rename |\s*$")
 _MACHINE_LINE = re.compile(
-    r"at [\w$.<>/]+ ?\(|at$|[\w$]+(?:\.[\w$<>]+){2,}(?:\(|:|$)|Caused by: |\.\.\. \d+ more|File \".*\", line \d|Traceback \("
+    r"at [\w$.<>/]+ ?\(|at$|[\w$]+(?:\.[\w$<>]+){2,}(?:\(|:|$)|Caused by: "
+    r"|\.\.\. \d+ more|File \".*\", line \d|Traceback \("
     r"|\[?(?:INFO|WARN(?:ING)?|ERROR|DEBUG|TRACE|FATAL)[\]: ]"
     r"|(?:\S+ - \S+ )?\[?(?:\d{4}-\d\d-\d\d[ T]|\d\d/\w{3}/\d{4}:|(?:\w{3} ){1,2}[ \d]\d )\d\d:\d\d:\d\d"
     r"|</?[\w:?!-]+(?:\s.*|/?>.*)?>$|<[\w:]+ [\w:]+=|[\w:]+=\"[^\"]*\"(?: |/?>|$)|\"[\w.-]+\" ?:|[\])}{\[]+[,;]?$"
@@ -27,10 +28,11 @@ def mark_non_prose(lines: Lines) -> None:
     texts = lines.texts
     run: list[int] = []
     fence = None
-    for number, text in enumerate(texts):
-        if not text or lines.marks[number]:
+    for number in lines.open_numbers():
+        if lines.marks[number]:
             continue
-        if _FENCE.match(text) or text.endswith("PGP SIGNATURE-----"):
+        text = texts[number]
+        if (text[0] in "`{" and _FENCE.match(text)) or text.endswith("PGP SIGNATURE-----"):
             if fence is not None:
                 lines.mark(fence, number + 1, _ARMOUR if text[0] == "-" else _FENCED)
             fence = number if fence is None else None
@@ -38,7 +40,9 @@ def mark_non_prose(lines: Lines) -> None:
             lines.mark(number, number + 1 + (texts[number + 1 : number + 2] > ["Hash:"]), _ARMOUR)
         elif _PATCH_START.match(text):
             rest, indent = range(number + 1, len(lines)), len(lines.raw[number]) - len(lines.raw[number].lstrip())
-            lines.mark(number, next((n for n in rest if not _PATCH_LINE.match(lines.raw[n][indent:])), len(lines)), _PATCH)
+            lines.mark(
+                number, next((n for n in rest if not _PATCH_LINE.match(lines.raw[n][indent:])), len(lines)), _PATCH
+            )
         elif text.endswith(("{", ");")) or (text[-1] == ";" and "=" in text) or _MACHINE_LINE.match(text):
             run.append(number)
         elif run and " " not in text and not text.rstrip(".,?!").isalpha():

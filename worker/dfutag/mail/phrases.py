@@ -27,7 +27,8 @@ _ORIGINAL = _any_of(
     "original message,original appointment,original e-?mail,reply message,reply separator,ursprüngliche nachricht,"
     "original-?nachricht,message d['’]origine,mail original,mensaje original,mensagem original,messaggio originale,"
     "oorspronkelijk bericht,origineel bericht,oprindelig (?:besked|meddelelse),opprinnelig melding,"
-    "ursprungligt meddelande,alkuperäinen viesti,wiadomość oryginalna,исходное сообщение,原始邮件,邮件原件,元のメッセージ,"
+    "ursprungligt meddelande,alkuperäinen viesti,wiadomość oryginalna,исходное сообщение,"
+    "原始邮件,邮件原件,元のメッセージ,"
     "(?:please )?(?:reply|type your reply|write) above this line"
 )
 _FORWARDED = _any_of(
@@ -36,21 +37,38 @@ _FORWARDED = _any_of(
 )
 SEPARATOR = re.compile(
     rf"[-_=*#—]{{2,}}+[ -]{{0,2}}(?:{_ORIGINAL}|(?P<forwarded>{_FORWARDED}))"
-    rf"|(?P<begun>begin forwarded message|anfang der weitergeleiteten nachricht|début du message (?:transféré|réexpédié)"
-    r"|inicio del mensaje reenviado) ?:",
+    rf"|(?P<begun>begin forwarded message|anfang der weitergeleiteten nachricht|début du message "
+    r"(?:transféré|réexpédié)|inicio del mensaje reenviado) ?:",
     re.IGNORECASE,
 )
 END_OF_HISTORY = re.compile(r"-{2,}+ ?end (?:of )?(?:forwarded|original) message", re.IGNORECASE)
 
-_WROTE_LAST = _any_of(
-    r"wrote,writes,said,a écrit,escribió,escreveu,ha scritto,ha escrit,kirjoitti,írta,napisał(?:\(a\)|a)?,pisze,"
-    r"napsal(?:\(a\))?,написал(?:\(а\)|а)?,пишет,пише,yazdı,έγραψε,a scris,menulis,写道,寫道,작성,書きました,geschreven"
+_WROTE = (
+    "wrote,writes,said,a écrit,escribió,escreveu,ha scritto,ha escrit,kirjoitti,írta,napisał,napisał(a),napisała,"
+    "pisze,napsal,napsal(a),написал,написал(а),написала,пишет,пише,yazdı,έγραψε,a scris,menulis,"
+    "写道,寫道,작성,書きました,geschreven"
 )
-WROTE = re.compile(
-    rf"{_WROTE_LAST}(?: (?:in message|in article|on|at) [^:]{{0,60}}(?::\d\d[^:]{{0,12}}){{0,2}})?\s?(?:[:：]|-{{2,}}|\.\.\.)?$"
-    r"|\b(?:schrieb|schreef|skrev|Quoting|Zitat von|Citando)\b.{0,200}:$",
-    re.IGNORECASE,
+_WROTE_LAST = tuple(_WROTE.split(","))
+_WROTE_EARLIER = (
+    " schrieb",
+    " schreef",
+    " skrev",
+    " wrote in ",
+    " wrote on ",
+    " wrote at ",
+    " quoting ",
+    " zitat von ",
 )
+ATTRIBUTION_ENDS = (":", "：", "--", "wrote", "writes", "wrote...")
+
+
+def says_wrote(text: str) -> bool:
+    lowered = f" {text.lower()}"
+    return lowered.endswith(ATTRIBUTION_ENDS) and (
+        lowered.rstrip(" \xa0:：-.").endswith(_WROTE_LAST) or any(map(lowered.__contains__, _WROTE_EARLIER))
+    )
+
+
 OPENER = re.compile(
     r"(?:-{2,}+ ?)?(?:(?:On|At|Le|Am|El|Il|Op|Em|Den|På|Dne|Dnia|W dniu|In data|In a message dated|Στις|В|在)\s"
     r"[^\d]{0,32}\d|(?:\w{2,9}\.?,? ){0,2}\d{1,4}(?:[-./:年]\s?\d|\.? \w{3,10}\.?,? \d{4}|\. \w))"

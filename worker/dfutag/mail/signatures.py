@@ -10,7 +10,7 @@ _CARD = Mark(ZoneKind.SIGNATURE, "a name with title or contact details")
 
 _LONGEST_BLOCK = 24  # lines with text
 
-_DELIMITER = re.compile(r"(?:--|—+|__)$")
+_DELIMITERS = frozenset(["--", "__", *("—" * length for length in range(1, 12))])
 _RULE = re.compile(r"[-_=*~+—. ]{2,}$")
 _POSTSCRIPT = re.compile(r"(?:p\.? ?){1,3}s\b|btw\b|n\.?b\b|edit:|update:", re.IGNORECASE)
 _ASKS = re.compile(r"\b(?:please|pls|(?:can|could|would|will) you|let me know|I need|we need)\b", re.IGNORECASE)
@@ -31,25 +31,27 @@ _ROLE = re.compile(
 )
 _SENTENCE = re.compile(
     r"\?\s|\?$|\b(?:I|[Ww]e|[Yy]ou|[Ii]t|me|is|are|was|will|can|have|has|not|this|that|[Pp]lease|should|would)\s"
-    r"|^(?:[-*•]|\d\d?[.)]|\[\d\d?\]) |^(?:Call|Send|See|Ask|Use|Try|Check|Contact|Email|Meet|Review|Sign|Join|Add|Invite) "
+    r"|^(?:[-*•]|\d\d?[.)]|\[\d\d?\]) "
+    r"|^(?:Call|Send|See|Ask|Use|Try|Check|Contact|Email|Meet|Review|Sign|Join|Add|Invite) "
 )
 
 
 def mark_signatures(lines: Lines) -> None:
     block: list[int] = []
-    for number, (text, mark) in enumerate(zip(lines.texts, lines.marks, strict=True)):
-        if mark is None and text and not _POSTSCRIPT.match(text):
-            block.append(number)
-        elif text and block:
+    for number in lines.open_numbers():
+        is_postscript = _POSTSCRIPT.match(lines.texts[number])
+        if block and (is_postscript or any(lines.marks[block[-1] + 1 : number])):
             _mark_end_of(lines, block[-_LONGEST_BLOCK:])
             block = []
+        if not is_postscript:
+            block.append(number)
     _mark_end_of(lines, block[-_LONGEST_BLOCK:])
 
 
 def _mark_end_of(lines: Lines, block: list[int]) -> None:
     """Look for a signature in the last lines of a stretch of authored text."""
     for place, number in enumerate(block):
-        if _DELIMITER.match(lines.texts[number]) and _mark_delimited(lines, block[place:]):
+        if lines.texts[number] in _DELIMITERS and _mark_delimited(lines, block[place:]):
             block = block[:place]
             break
     _mark_card(lines, block)
@@ -102,6 +104,6 @@ def _mark_card(lines: Lines, block: list[int]) -> None:
 
 
 def _could_be_on_card(text: str) -> bool:
-    if CLOSING.match(text) and not _ROLE.search(text) or _SENTENCE.search(text) or text.endswith(":"):
+    if text.endswith(":") or _SENTENCE.search(text) or (CLOSING.match(text) and not _ROLE.search(text)):
         return False
-    return bool(_RULE.match(text) or _CONTACT.search(text)) or (len(text) <= 70 and text.count(" ") <= 9)
+    return (len(text) <= 70 and text.count(" ") <= 9) or bool(_RULE.match(text) or _CONTACT.search(text))

@@ -54,14 +54,21 @@ class GivenUnit(BaseModel):
     act: Annotated[str, Field(min_length=1, max_length=MAX_ACT_CHARS)] | None = None
 
 
+def _short_enough(units: list[str | GivenUnit]) -> list[str | GivenUnit]:
+    if sum(len(unit if isinstance(unit, str) else unit.text) for unit in units) > MAX_BODY_CHARS:
+        raise ValueError(f"over the limit of {MAX_BODY_CHARS:,} characters")
+    return units
+
+
+GivenUnits = Annotated[list[UnitText | GivenUnit], Field(max_length=MAX_UNITS), AfterValidator(_short_enough)]
+
+
 class _Event(BaseModel):
     model_config = ConfigDict(hide_input_in_errors=True)
 
     message_id: Name | None = Field(None, description="With the content, identifies a duplicate.")
     text: BodyText | None = Field(None, description="The message, to be cut into units.")
-    units: Annotated[list[UnitText | GivenUnit], Field(max_length=MAX_UNITS)] | None = Field(
-        None, description="In place of text: units to tag exactly as given."
-    )
+    units: GivenUnits | None = Field(None, description="In place of text: units to tag exactly as given.")
     timestamp: Annotated[datetime | None, WrapValidator(read_timestamp)] = None
     metadata: Annotated[dict[str, Any], AfterValidator(_small_enough)] | None = Field(
         None, description="Copied to each unit."

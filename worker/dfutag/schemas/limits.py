@@ -7,5 +7,6 @@ MAX_UNIT_CHARS = 20_000  # a longer run of text is cut at a space; a longer item
 MAX_NAME_CHARS = 2_000  # an id, a speaker or a sender
 MAX_ACT_CHARS = 64
 MAX_METADATA_BYTES = 8 * 2**10
+MAX_HEADER_BYTES = 512 * 2**10  # a raw message's whole header block
 MAX_MIME_DEPTH = 256  # set by the MIME parser
 MAX_HTML_DEPTH = 1_000

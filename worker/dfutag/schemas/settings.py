@@ -31,8 +31,8 @@ class Settings(BaseSettings, TaggingSettings):
         env_prefix="DFUTAG_", env_ignore_empty=True, extra="forbid", hide_input_in_errors=True
     )
 
-    order: Annotated[Order, NoDecode]
-    thresholds: Annotated[Thresholds, NoDecode]
+    order: Annotated[Order, NoDecode] = Field([])
+    thresholds: Annotated[Thresholds, NoDecode] = Field({})
 
     bootstrap_servers: Annotated[list[str], NoDecode, BeforeValidator(split_commas)] = Field(
         ["localhost:9092"], min_length=1, description="Brokers, as host:port."

@@ -11,8 +11,13 @@ from dfutag.schemas.events import EventType
 WINDOW = 32
 FINGERPRINT_BYTES = 8
 
-History = tuple[bytes, str]
-"""What a message leaves for the next: its last units as `tagging.batch` packs them, and its last act."""
+
+@dataclass(slots=True, eq=False)
+class History:
+    """What a message leaves for the next."""
+
+    context: bytes  # its last units, as `tagging.batch` packs them
+    last_act: str
 
 
 @dataclass(slots=True)

@@ -28,12 +28,12 @@ def lower_case(value: Any) -> Any:
 Order = Annotated[
     list[str],
     BeforeValidator(split_commas),
-    Field(default_factory=list, description="Acts that go first in the cascade; for dac-mp, the minority act."),
+    Field(description="Acts that go first in the cascade; for dac-mp, the minority act."),
 ]
 Thresholds = Annotated[
     dict[str, Annotated[float, Field(gt=0, lt=1)]],
     BeforeValidator(_split_pairs),
-    Field(default_factory=dict, description="The probability above which an act fires, as ACT=0.3."),
+    Field(description="The probability above which an act fires, as ACT=0.3."),
 ]
 
 
@@ -42,13 +42,17 @@ class TaggingSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", hide_input_in_errors=True)
 
-    email_model: Annotated[str, BeforeValidator(str)] = Field("email", description="A shipped bundle's name, or a bundle's folder.")
-    turn_model: Annotated[str, BeforeValidator(str)] = Field("swda", description="A shipped bundle's name, or a bundle's folder.")
+    email_model: Annotated[str, BeforeValidator(str)] = Field(
+        "email", description="A shipped bundle's name, or a bundle's folder."
+    )
+    turn_model: Annotated[str, BeforeValidator(str)] = Field(
+        "swda", description="A shipped bundle's name, or a bundle's folder."
+    )
     system: Annotated[System | None, BeforeValidator(lower_case)] = Field(
         None, description="The decision rule. Default: the bundle's own."
     )
-    order: Order
-    thresholds: Thresholds
+    order: Order = []
+    thresholds: Thresholds = {}
 
 
 def checked(model: type[Model], **values: Any) -> Model:

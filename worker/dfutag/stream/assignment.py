@@ -77,8 +77,9 @@ class Assignment:
         session, topics = self._session, self._session.topics
         widest = max(topics.events, topics.inbox, key=lambda topic: topic.partitions).name
         numbers = sorted(number for topic, number in self._ownership.partitions if topic == widest)
-        if not numbers or any(t == topics.events.name and n >= topics.events.partitions for t, n in self._ownership.partitions):
-            raise BrokerTrouble("A topic has gained partitions.")
+        counts = {topic.name: topic.partitions for topic in (topics.events, topics.inbox)}
+        if not numbers or any(number >= counts[topic] for topic, number in self._ownership.partitions):
+            raise BrokerTrouble("A topic has gained partitions.")  # the next session checks them
         size = batch_bytes(topics.events, topics.units, topics.dead_letters, topics.changelog)
 
         def open_producer(number: int) -> Producer:

@@ -1,6 +1,7 @@
 """The two stages, routing and tagging: from a batch of records to all that one transaction must write. No I/O."""
 
 import logging
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -44,24 +45,29 @@ class Work:
 class Stages:
     def __init__(self, pipeline: Pipeline, topics: Topics, stores: Mapping[int, Store]) -> None:
         self._pipeline, self._topics, self._stores = pipeline, topics, stores
+        self._most = sys.maxsize
 
     def prepare(self, records: Sequence[Record]) -> tuple[int, Work]:
         """The work for the first so many records: all, unless one of them spoils a batch.
 
-        Then the batch is halved until it is sound or that record stands alone, as a dead letter.
+        Then the batch is halved until it is sound or that record stands alone, as a dead letter. Batches grow back by
+        doubling, so that a run of such records does not have a whole batch tried for each.
         """
         while True:
+            some = records[: self._most]
             try:
-                return len(records), self._work_for(records)
+                work = self._work_for(some)
+                self._most = max(self._most, 2 * len(some))
+                return len(some), work
             except Exception as error:
-                if len(records) > 1:
-                    records = records[: len(records) // 2]
+                self._most = max(len(some) // 2, 1)
+                if len(some) > 1:
                     continue
                 if not isinstance(error, Rejected):
                     log.exception("A record broke the pipeline")
                     error = Rejected(Reason.INTERNAL_ERROR, f"a fault in dfutag ({type(error).__name__}); see its log")
                 work = Work()
-                self._reject(work, records[0], error)
+                self._reject(work, some[0], error)
                 return 1, work
 
     def _work_for(self, records: Sequence[Record]) -> Work:

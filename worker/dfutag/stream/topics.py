@@ -119,19 +119,18 @@ def _topic(name: str, facts: TopicFacts) -> Topic:
 def _ensure(admin: Admin, settings: Settings, roles: Sequence[Role], partitions: int) -> dict[Role, TopicFacts]:
     names = {role: topic_name(settings, role) for role in roles}
     found = admin.describe(list(names.values()))
-    for role, name in names.items():
-        if name not in found:
-            try:
-                count = 1 if role == "dead_letters" else partitions
-                admin.create(name, count, settings.replication_factor or -1, _CONFIGS[role])
-            except DfutagError as error:
-                raise type(error)(f"{name} is missing or hidden, and cannot be created. {error}") from None
+    missing = {role: name for role, name in names.items() if name not in found}
+    for role, name in missing.items():
+        try:
+            count = 1 if role == "dead_letters" else partitions
+            admin.create(name, count, settings.replication_factor or -1, _CONFIGS[role])
+        except DfutagError as error:
+            raise type(error)(f"{name} is missing or hidden, and cannot be created. {error}") from None
+    # Brokers learn of a new topic, and then of its settings, a moment after it is created.
     deadline = time.monotonic() + settings.broker_timeout
-    while len(found) < len(names) or not all(facts.config for facts in found.values()):
-        if time.monotonic() > deadline:
-            if len(found) == len(names):
-                break
-            raise BrokerTrouble(f"Kafka created {', '.join(names.values())} but does not list them yet.")
+    while not all(name in found and found[name].config for name in missing.values()) and time.monotonic() < deadline:
         time.sleep(0.02)
         found = admin.describe(list(names.values()))
+    if len(found) < len(names):
+        raise BrokerTrouble(f"Kafka created {', '.join(missing.values())} but does not list them yet.")
     return {role: found[name] for role, name in names.items()}

@@ -6,10 +6,12 @@ before a thread begins. Then come the remembered units, `DEPTH` for each stored 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 
+from dfutag.schemas.state import History
 from dfutag.text.lexicon import Lexicon
 from dfutag.text.symbols import Indices, Symbols, symbol
 
@@ -23,10 +25,8 @@ _FIELDS = 5
 _STORED = np.dtype("<u4")
 CONTEXT_BYTES = DEPTH * _FIELDS * _STORED.itemsize
 
-Follows = int | bytes | None
-"""What a message follows: an earlier message of the batch, a stored context, or nothing."""
 
-
+@lru_cache(maxsize=4096)
 def speaker_symbol(speaker: str | None, position: int, uses_speakers: bool) -> int:
     """Who speaks, as far as a model may know: never more than its corpus showed. Unnamed speakers take turns."""
     if not uses_speakers:
@@ -40,23 +40,24 @@ class Messages:
 
     texts: list[str] = field(default_factory=list)  # (units,)
     given_acts: dict[int, str] = field(default_factory=dict)  # by unit
-    rows: list[tuple[int, int, int, int]] = field(default_factory=list)  # (messages,) size, position, speaker, link
+    rows: list[int] = field(default_factory=list)  # for each message: size, position, speaker, what it follows
     contexts: list[bytes] = field(default_factory=list)
-    _last_units: list[int] = field(default_factory=list)
+    histories: dict[History, int] = field(default_factory=dict)  # after each message, with its last unit
 
-    def add(self, texts: Sequence[str], position: int, speaker: int, follows: Follows) -> int:
-        """Add a message, and return the number by which a later one may follow it."""
-        if follows is None:
+    def add(self, texts: Sequence[str], position: int, speaker: int, before: History | None) -> History:
+        """Add a message, and return the history after it: blank until it is tagged, but a later one may follow it."""
+        if before is None:
             link = 0
-        elif isinstance(follows, int):
-            link = ~self._last_units[follows]
-        else:
-            self.contexts.append(follows)
+        elif before.context:
+            self.contexts.append(before.context)
             link = DEPTH * len(self.contexts)
+        else:
+            link = ~self.histories[before]
         self.texts += texts
-        self._last_units.append(len(self.texts) - 1)
-        self.rows.append((len(texts), position, speaker, link))
-        return len(self.rows) - 1
+        self.rows += (len(texts), position, speaker, link)
+        after = History(b"", "")
+        self.histories[after] = len(self.texts) - 1
+        return after
 
 
 class Batch:
@@ -66,10 +67,11 @@ class Batch:
         self.texts = messages.texts
         self.given_acts = messages.given_acts
         self.tokens = tokens = lexicon.read(messages.texts)
+        self.memo: dict[object, Any] = {}  # for what several feature templates share
         self.units = np.arange(len(messages.texts))
         self.first_node = 1 + DEPTH * len(messages.contexts)
 
-        sizes, positions, speakers, links = np.array(messages.rows).T
+        sizes, positions, speakers, links = np.array(messages.rows).reshape(-1, 4).T
         self.last_units = sizes.cumsum() - 1  # (messages,)
         first_units = self.last_units - sizes + 1
         self.message_sizes, self.message_positions = sizes.repeat(sizes), positions.repeat(sizes)

@@ -5,7 +5,7 @@ A bundle stores hashes of a template's name and symbols, so a template that chan
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +24,7 @@ class Features(NamedTuple):
 
 
 Template = Callable[[Batch], Features]
+Shared = TypeVar("Shared")
 
 _QUESTION_MARK = symbol("?")
 
@@ -35,6 +36,16 @@ _CUE_WORDS = (
 )
 _CUES = np.sort(symbols(_CUE_WORDS.split()))
 _LEAD_INS = np.sort(symbols(['"', "-", "--", "so", "then", "just", "also", "now", "simply", "first"]))
+
+
+def _once_a_batch(compute: Callable[[Batch], Shared]) -> Callable[[Batch], Shared]:
+    def remembered(batch: Batch) -> Shared:
+        if compute not in batch.memo:
+            batch.memo[compute] = compute(batch)
+        shared: Shared = batch.memo[compute]
+        return shared
+
+    return remembered
 
 
 def _among(wanted: Symbols, words: Symbols) -> NDArray[np.bool_]:
@@ -95,26 +106,36 @@ def _first_verb(batch: Batch) -> Features:
     return Features(batch.units, [batch.tokens.words[_first_of(batch.tokens.tagged_as("verb"), batch)]])
 
 
-def _clause_openings(kinds: tuple[str, ...], batch: Batch) -> Features:
-    """How each clause begins, wherever it is in the unit: "..., so please send" opens like "Please send"."""
-    tokens = batch.tokens
-    leads_in = tokens.tagged_as("break") | _among(_LEAD_INS, tokens.words)
-    breaks = (leads_in[:-1] & ~leads_in[1:] & tokens.is_word[1:]).nonzero()[0]
-    units = tokens.units[breaks]
-    places = [np.minimum(breaks + step, tokens.ends[units]) for step in range(1, len(kinds) + 1)]
-    return Features(units, [getattr(tokens, kind)[place] for kind, place in zip(kinds, places, strict=True)])
+@_once_a_batch
+def _leads_in(batch: Batch) -> NDArray[np.bool_]:
+    return batch.tokens.tagged_as("break") | _among(_LEAD_INS, batch.tokens.words)
 
 
-def _main_clause(kinds: tuple[str, ...], batch: Batch) -> Features:
-    """How the unit opens, once past any "So," "Also," or name that it calls."""
+@_once_a_batch
+def _clause_starts(batch: Batch) -> Indices:
+    """Wherever they are in the unit: "..., so please send" opens like "Please send"."""
+    leads_in = _leads_in(batch)
+    starts: Indices = 1 + (leads_in[:-1] & ~leads_in[1:] & batch.tokens.is_word[1:]).nonzero()[0]
+    return starts
+
+
+@_once_a_batch
+def _main_starts(batch: Batch) -> Indices:
+    """Where each unit opens, once past any "So," "Also," or name that it calls."""
     tokens = batch.tokens
     calls = np.append(tokens.tagged_as("name")[:-1] & ~tokens.is_word[1:], False)
-    stops = tokens.is_word & ~(calls | tokens.tagged_as("break") | _among(_LEAD_INS, tokens.words))
-    first = _first_of(stops, batch)
-    places = [np.minimum(first + step, tokens.ends) for step in range(len(kinds))]
-    return Features(batch.units, [getattr(tokens, kind)[place] for kind, place in zip(kinds, places, strict=True)])
+    return _first_of(tokens.is_word & ~(calls | _leads_in(batch)), batch)
 
 
+def _opening(starts_of: Callable[[Batch], Indices], kinds: tuple[str, ...], batch: Batch) -> Features:
+    """The first tokens of some clauses, each as its own kind of symbol."""
+    tokens, starts = batch.tokens, starts_of(batch)
+    units = tokens.units[starts]
+    ends = tokens.ends[units]
+    return Features(units, [getattr(tokens, kind)[np.minimum(starts + step, ends)] for step, kind in enumerate(kinds)])
+
+
+@_once_a_batch
 def _is_cue(batch: Batch) -> NDArray[np.bool_]:
     marked = _among(_CUES, batch.tokens.words)
     marked[batch.tokens.starts] = marked[batch.tokens.ends] = True
@@ -151,17 +172,17 @@ TEXT_TEMPLATES: dict[str, Template] = {
     "question_mark": _question_mark,
     "first_verb_position": _first_verb_position,
     "first_verb": _first_verb,
-    "clause_word": partial(_clause_openings, ("words", "tags")),
-    "clause_words": partial(_clause_openings, ("words", "words")),
-    "clause_shape": partial(_clause_openings, ("mixed", "mixed", "mixed")),
-    "clause_tag": partial(_clause_openings, ("tags",)),
-    "clause_class": partial(_clause_openings, ("classes", "classes")),
-    "main_class": partial(_main_clause, ("classes",)),
-    "main_classes": partial(_main_clause, ("classes", "classes")),
-    "main_tag": partial(_main_clause, ("tags",)),
-    "main_shape": partial(_main_clause, ("classes", "mixed")),
-    "main_words": partial(_main_clause, ("words", "words")),
-    "main_words3": partial(_main_clause, ("words", "words", "lemmas")),
+    "clause_word": partial(_opening, _clause_starts, ("words", "tags")),
+    "clause_words": partial(_opening, _clause_starts, ("words", "words")),
+    "clause_shape": partial(_opening, _clause_starts, ("mixed", "mixed", "mixed")),
+    "clause_tag": partial(_opening, _clause_starts, ("tags",)),
+    "clause_class": partial(_opening, _clause_starts, ("classes", "classes")),
+    "main_class": partial(_opening, _main_starts, ("classes",)),
+    "main_classes": partial(_opening, _main_starts, ("classes", "classes")),
+    "main_tag": partial(_opening, _main_starts, ("tags",)),
+    "main_shape": partial(_opening, _main_starts, ("classes", "mixed")),
+    "main_words": partial(_opening, _main_starts, ("words", "words")),
+    "main_words3": partial(_opening, _main_starts, ("words", "words", "lemmas")),
     "cue_pair": _cue_pairs,
     "skeleton2": partial(_skeleton, "lemmas", 2),
     "skeleton3": partial(_skeleton, "tags", 3),

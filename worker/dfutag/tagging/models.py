@@ -13,7 +13,9 @@ def tagger_for(bundle: Bundle, settings: TaggingSettings) -> Tagger:
     try:
         return SvmTagger(bundle, settings) if bundle.manifest.learner == "svm" else MemoryTagger(bundle)
     except (KeyError, IndexError, ValueError) as error:
-        raise DfutagError(f"The arrays of {bundle.version} do not fit its manifest ({error!r}). Train it again.") from None
+        raise DfutagError(
+            f"The arrays of {bundle.version} do not fit its manifest ({error!r}). Train it again."
+        ) from None
 
 
 class Models(dict[EventType, Tagger]):

@@ -16,17 +16,23 @@ from dfutag.text.symbols import Indices
 Scores = NDArray[np.floating[Any]]
 
 
+def highest(scores: Scores) -> Indices:
+    """Pick the most probable act."""
+    acts: Indices = scores.argmax(axis=1)
+    return acts
+
+
 def cascade(scores: Scores, thresholds: Scores, rarest_first: Indices) -> Indices:
     """Pick the first act whose classifier fires, or the most probable act when none does."""
     fired = (scores > thresholds).take(rarest_first, axis=1)
-    return np.where(fired.any(axis=1), rarest_first[fired.argmax(axis=1)], scores.argmax(axis=1))
+    return np.where(fired.any(axis=1), rarest_first[fired.argmax(axis=1)], highest(scores))
 
 
 def minority_preference(scores: Scores, thresholds: Scores, minority: int) -> Indices:
     """Pick the minority act if its classifier fires, or else the most probable of the others."""
     others = scores.copy()
     others[:, minority] = -np.inf
-    return np.where(scores[:, minority] > thresholds[minority], minority, others.argmax(axis=1))
+    return np.where(scores[:, minority] > thresholds[minority], minority, highest(others))
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,7 @@ class Rule:
             case "dac-mp":
                 return minority_preference(scores, self.thresholds, self.order[0])
             case "bas" | "dac":
-                return scores.argmax(axis=1)
+                return highest(scores)
 
     def preferred(self, scores: Scores, acts: Indices) -> NDArray[np.bool_]:
         """Whether each act was chosen because it fired, and not because it was the most probable."""

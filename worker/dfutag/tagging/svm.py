@@ -93,4 +93,5 @@ class SvmTagger:
         else:
             shape = len(batch.units), len(self.weights)
             scores = coo_array((np.ones(len(rows), np.float32), (units, rows)), shape) @ self.weights
-        return scores + self.bias
+        scores += self.bias
+        return scores

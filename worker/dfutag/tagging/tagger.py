@@ -54,5 +54,5 @@ def settle(batch: Batch, act_symbols: Symbols, first_guess: Indices, choose: Cal
         held[revised] = act_symbols[acts[revised]]
         was_revised = np.zeros(len(batch.previous), np.bool_)
         was_revised[revised + batch.first_node] = True
-        stale = was_revised[batch.behind].any(axis=0).nonzero()[0]
+        stale = np.logical_or.reduce(was_revised[batch.behind]).nonzero()[0]
     return acts

@@ -17,12 +17,13 @@ def size_class(sizes: Part) -> Symbols:
 
 
 def _units_left(batch: Batch) -> Part:
-    return np.minimum(batch.message_sizes - 1 - batch.places, 3)
+    left: Part = np.minimum(batch.message_sizes - 1 - batch.places, 3)
+    return left
 
 
 def _next(field: int, batch: Batch) -> Part:
     """Of the next unit in the same message, which has arrived with this one."""
-    return batch.own[field].take(batch.units + 1, mode="clip") * (_units_left(batch) > 0)
+    return np.where(_units_left(batch) > 0, batch.own[field].take(batch.units + 1, mode="clip"), 0)
 
 
 TRAITS: dict[str, Callable[[Batch], Part]] = {

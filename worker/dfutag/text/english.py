@@ -85,7 +85,8 @@ def best_tags(votes: Votes, words: Indices) -> Indices:
     total = votes[0].take(words[:-4], axis=0)
     for place in range(1, len(OFFSETS)):
         total += votes[place].take(words[place : len(words) - 4 + place], axis=0)
-    return total.argmax(axis=1)
+    tags: Indices = total.argmax(axis=1)
+    return tags
 
 
 @cache

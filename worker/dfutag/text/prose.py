@@ -9,7 +9,9 @@ _NARROWEST_WRAP, _WIDEST_WRAP = 58, 110
 
 _HELLO = r"(?i:hi|hello|hey|dear|greetings|good (?:morning|afternoon|evening|day))\b"
 _NAME = r"(?:[A-Z][\w.'’-]{0,20}|all|there|everyone|everybody|team|folks|guys|list|again|and|&)"
-_GREETING_LINE = re.compile(rf"{_HELLO}(?:,? [^\s,]{{1,20}}){{0,3}}\s?[,:!.]?|{_NAME}(?:[ /,]{{1,2}}{_NAME}){{0,2}}[,:]")
+_GREETING_LINE = re.compile(
+    rf"{_HELLO}(?:,? [^\s,]{{1,20}}){{0,3}}\s?[,:!.]?|{_NAME}(?:[ /,]{{1,2}}{_NAME}){{0,2}}[,:]"
+)
 _OPENING_GREETING = re.compile(rf"{_HELLO}(?: {_NAME}){{0,3}}(?:[,:]| --?)(\s+)(?=\S+\s+\S)")
 CLOSING = re.compile(
     r"(?i:(?:(?:many|with|best|kind|kindest|warm|warmest|all the|yours|very|thanks (?:and|&)) ){0,3}"

@@ -33,9 +33,10 @@ class ChunkTokenizer:
         )
 
     def __call__(self, chunk: str) -> list[str]:
-        if len(chunk) > _LONGEST_CHUNK:
+        if len(chunk) > _LONGEST_CHUNK or chunk.startswith(("http://", "https://")):
             trailing = _TRAILING.search(chunk[-3:])
-            return [chunk[:_LONGEST_CHUNK], *(trailing[0] if trailing else "")]
+            marks = trailing[0] if trailing else ""
+            return [chunk.removesuffix(marks)[:_LONGEST_CHUNK], *marks]
         if not chunk.isascii():
             chunk = chunk.translate(_TYPOGRAPHY)
         elif chunk not in self._exceptions:
@@ -43,7 +44,13 @@ class ChunkTokenizer:
             if chunk.isalpha():
                 return [chunk]
             word, mark = chunk[:-1], chunk[-1]
-            if mark in ".,?!:;" and word.isalpha() and word[-2:].islower() and len(word) > 2 and word not in self._exceptions:
+            if (
+                mark in ".,?!:;"
+                and word.isalpha()
+                and word[-2:].islower()
+                and len(word) > 2
+                and word not in self._exceptions
+            ):
                 return [word, mark]
         return [token.text for token in self._tokenize(chunk)]
 

@@ -11,7 +11,7 @@ import numpy as np
 from dfutag.schemas.corpus import Corpus, LabelledMessage, LabelledThread, units_of
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.tagging_settings import System, TaggingSettings
-from dfutag.tagging.rules import Rule
+from dfutag.tagging.rules import Rule, highest
 from dfutag.tagging.svm import SvmTagger
 from dfutag.text.symbols import Indices
 from dfutag.training.classifier import Flags, margins_of
@@ -67,7 +67,7 @@ def paper_sized_sample(corpus: Corpus, seed: int) -> Corpus:
 
 
 def train_as_the_paper(corpus: Corpus, search: Search) -> Trained:
-    trained = train_svm(corpus, "paper", SvmOptions.model_validate({"search": search, "categories": PAPER_CATEGORIES}))
+    trained = train_svm(corpus, "paper", SvmOptions(search=search, categories=PAPER_CATEGORIES))
     if tuple(trained.examples.acts) != ACTS:
         raise DfutagError("The corpus is too small: a fold has no example of one of the acts.")
     return trained
@@ -85,7 +85,7 @@ def cross_validate(corpus: Corpus, search: Search, with_power: bool) -> Predicti
         batch = batch_of([corpus[number] for number in (folds == fold).nonzero()[0]], trained.examples.uses_speakers)
         held = folds[threads] == fold
         for system in SYSTEMS:
-            settings = TaggingSettings.model_validate({"system": system, "order": [MINORITY] * (system == "dac-mp")})
+            settings = TaggingSettings(system=system, order=[MINORITY] if system == "dac-mp" else [])
             acts[system][held] = SvmTagger(trained.bundle, settings).tag(batch).acts
         columns = trained.design.columns(POWER_TEMPLATES)
         for given in power:
@@ -107,4 +107,6 @@ def _training_acts(trained: Trained, given: str) -> Indices:
     labels = trained.examples.labels
     rarest_first = [ACTS[act] for act in np.argsort(trained.examples.counts, kind="stable")]
     cascade = Rule.of("dac-cmp", list(ACTS), rarest_first, {}).choose(trained.own.held_out)
-    return {"none": labels * 0, "bas": trained.shared.held_out.argmax(axis=1), "dac-cmp": cascade, "gold": labels}[given]
+    return {"none": np.zeros_like(labels), "bas": highest(trained.shared.held_out), "dac-cmp": cascade}.get(
+        given, labels
+    )

@@ -53,7 +53,8 @@ def _spread(scores: Vector) -> str:
 
 
 def _error_reduction(scores: Vector, baseline: Vector) -> Vector:
-    return (scores - baseline) / (1 - baseline).clip(1e-9)
+    reduction: Vector = (scores - baseline) / (1 - baseline).clip(1e-9)
+    return reduction
 
 
 def cascade_tables(corpus: Corpus, search: Search, samples: int) -> Iterator[Table]:
@@ -69,7 +70,7 @@ def cascade_tables(corpus: Corpus, search: Search, samples: int) -> Iterator[Tab
 
 def _whole_corpus(predictions: Predictions) -> Iterator[Table]:
     bootstrap, labels, acts = _Bootstrap(predictions.threads), predictions.labels, predictions.acts
-    accuracy = {system: bootstrap.accuracy(acts[system] == labels) for system in SYSTEMS}
+    accuracy: dict[str, Vector] = {system: bootstrap.accuracy(acts[system] == labels) for system in SYSTEMS}
     yield Table(
         f"Accuracy on {len(labels):,} units, with 95% intervals",
         ("System", "Accuracy", "Error reduction over BAS", "Paper's accuracy"),
@@ -79,13 +80,16 @@ def _whole_corpus(predictions: Predictions) -> Iterator[Table]:
         ],
     )
     rows = []
+    scores: dict[str, tuple[Vector, Vector, Vector]]
     for act in np.argsort(np.bincount(labels), kind="stable"):
         scores = {system: bootstrap.detection(acts[system] == act, labels == act) for system in SYSTEMS}
         for system, (precision, recall, f1) in scores.items():
             paper = _PAPER_MINORITY_F1[system] if ACTS[act] == MINORITY else ""
             reduction = _interval(_error_reduction(f1, scores["bas"][2]))
             name = f"{ACTS[act]} ({percent(np.mean(labels == act))}%)" if system == "bas" else ""
-            rows.append((name, system.upper(), percent(precision[0]), percent(recall[0]), _interval(f1), reduction, paper))
+            rows.append(
+                (name, system.upper(), percent(precision[0]), percent(recall[0]), _interval(f1), reduction, paper)
+            )
     yield Table("Each act", ("Act", "System", "Precision", "Recall", "F1", "F1 error reduction", "Paper's F1"), rows)
 
     if predictions.power:
@@ -122,7 +126,7 @@ def _samples(runs: list[Predictions]) -> Table:
 
 def _heaviest_features(corpus: Corpus, search: Search) -> Table:
     trained = experiment.train_as_the_paper(corpus, search)
-    tagger = SvmTagger(trained.bundle, TaggingSettings.model_validate({}))
+    tagger = SvmTagger(trained.bundle, TaggingSettings())
     names = {row: name for _, name, row in weighed_features(tagger, trained.examples.batch)}
     heaviest = np.argsort(-tagger.weights[:, : len(ACTS)], axis=0, kind="stable")[:_HEAVIEST]
     rows = [[f"`{names.get(row, '')}`" for row in rank] for rank in heaviest.tolist()]

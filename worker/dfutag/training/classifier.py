@@ -38,7 +38,9 @@ def fit_svm(matrix: csr_array, is_act: Flags) -> Vector:
     if is_act.all() or not is_act.any() or not matrix.nnz:
         return np.concatenate([[1.0 if is_act.mean() > 0.5 else -1.0], np.zeros(matrix.shape[1])])
     scales = feature_scales(matrix, is_act)
-    scaled = csr_array((matrix.data * scales.astype(float)[matrix.indices], matrix.indices, matrix.indptr), matrix.shape)
+    scaled = csr_array(
+        (matrix.data * scales.astype(float)[matrix.indices], matrix.indices, matrix.indptr), matrix.shape
+    )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         svm = make_svm(matrix).fit(scaled, is_act)
     return np.concatenate([svm.intercept_, svm.coef_[0] * scales])

@@ -18,7 +18,10 @@ from dfutag.text.symbols import Indices, Symbols
 # main clause, which says much.
 _EMPHASIS_BY_PREFIX = {"tags": 0.4, "mixed": 0.6, "main": 1.5}
 _EMPHASIS = np.array(
-    [next((value for prefix, value in _EMPHASIS_BY_PREFIX.items() if name.startswith(prefix)), 1) for name in TEMPLATES],
+    [
+        next((value for prefix, value in _EMPHASIS_BY_PREFIX.items() if name.startswith(prefix)), 1)
+        for name in TEMPLATES
+    ],
     np.float32,
 )
 
@@ -38,7 +41,9 @@ class Design:
             features = features_of(name, batch)
             distinct, columns, seen = np.unique(keys_of(name, features.parts), return_inverse=True, return_counts=True)
             places = features.units.astype(np.int32), columns.astype(np.int32)
-            block = coo_array((_EMPHASIS[TEMPLATES.index(name)].repeat(len(columns)), places), (len(batch.units), len(distinct)))
+            block = coo_array(
+                (_EMPHASIS[TEMPLATES.index(name)].repeat(len(columns)), places), (len(batch.units), len(distinct))
+            )
             blocks.append(block.tocsr()[:, seen >= least])
             keys.append(distinct[seen >= least])
             counts.append(seen[seen >= least])
@@ -58,4 +63,6 @@ class Design:
         found = {name: features_of(name, batch) for name in templates}
         rows = Vocabulary(self.keys).rows(np.concatenate([keys_of(name, f.parts) for name, f in found.items()]))
         units = np.concatenate([features.units for features in found.values()])
-        return coo_array((np.append(0, self.emphasis)[rows], (units, rows)), (len(batch.units), 1 + len(self.keys))).tocsr()[:, 1:]
+        return coo_array(
+            (np.append(0, self.emphasis)[rows], (units, rows)), (len(batch.units), 1 + len(self.keys))
+        ).tocsr()[:, 1:]

@@ -58,12 +58,16 @@ def events_of(corpus: Corpus, event_type: EventType) -> Iterator[Event]:
                     yield Email(thread_id=str(number), sender=message.speaker, units=[*texts])
 
 
-def evaluate(corpus: Corpus, settings: TaggingSettings, event_type: EventType, gold_history: bool = False) -> Evaluation:
+def evaluate(
+    corpus: Corpus, settings: TaggingSettings, event_type: EventType, gold_history: bool = False
+) -> Evaluation:
     pipeline = Pipeline(settings)
     tagger = pipeline.models[event_type]
     gold = units_of(unify_acts(corpus, known=tagger.bundle.manifest.acts))
     if {unit.act for unit in gold}.isdisjoint(tagger.bundle.manifest.acts):
-        raise DfutagError(f"{tagger.bundle.version} knows none of the corpus's acts. Name a model that does with --model.")
+        raise DfutagError(
+            f"{tagger.bundle.version} knows none of the corpus's acts. Name a model that does with --model."
+        )
     guesses = _from_gold_history(corpus, tagger) if gold_history else _live(corpus, pipeline, event_type)
 
     thread_ids = [thread.thread_id for thread in corpus for _ in units_of([thread])]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from dfutag.schemas.corpus import Corpus, LabelledThread, has_speakers, units_of
 from dfutag.schemas.errors import DfutagError
-from dfutag.tagging.batch import ACT, Batch, Follows, Messages, speaker_symbol
+from dfutag.tagging.batch import ACT, Batch, Messages, speaker_symbol
 from dfutag.text.lexicon import Lexicon
 from dfutag.text.symbols import Indices, symbols
 
@@ -37,11 +37,11 @@ class Examples:
 def batch_of(corpus: Corpus, uses_speakers: bool, gold_history: bool = False) -> Batch:
     messages = Messages()
     for thread in corpus:
-        follows: Follows = None
+        history = None
         for position, message in enumerate(thread.messages):
             if message.units:
                 speaker = speaker_symbol(message.speaker, position, uses_speakers)
-                follows = messages.add([unit.text for unit in message.units], position, speaker, follows)
+                history = messages.add([unit.text for unit in message.units], position, speaker, history)
     if gold_history:
         messages.given_acts = dict(enumerate(unit.act for unit in units_of(corpus)))
     return Batch(messages, Lexicon())

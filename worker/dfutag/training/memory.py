@@ -87,7 +87,9 @@ def _words_of(batch: Batch, units: Indices) -> NDArray[np.uint8]:
     """For `dfutag explain`. In normal form, and so without addresses or numbers."""
     tokens = batch.tokens
     words = [tokens.spellings[word] for word in tokens.words.tolist()]
-    lines = (" ".join(words[start + 1 : end]) for start, end in zip(tokens.starts[units], tokens.ends[units], strict=True))
+    lines = (
+        " ".join(words[start + 1 : end]) for start, end in zip(tokens.starts[units], tokens.ends[units], strict=True)
+    )
     return np.frombuffer("\n".join(lines).encode(), np.uint8)
 
 

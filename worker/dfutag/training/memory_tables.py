@@ -83,7 +83,14 @@ def memory_tables(folder: Path, samples: int) -> Iterator[Table | Plot]:
         for setting, one, other in zip(_SETTINGS, on_sample, on_test, strict=True)
     ]
     majority = [percent(np.mean(np.array(outcome[0]) == "sd")) for outcome in outcomes[:2] for _ in range(2)]
-    header = ("Setting", "Sample, gold history", "Sample, predicted", "Test split, gold", "Test split, predicted", "Paper")
+    header = (
+        "Setting",
+        "Sample, gold history",
+        "Sample, predicted",
+        "Test split, gold",
+        "Test split, predicted",
+        "Paper",
+    )
     yield Table("Accuracy by setting", header, [*rows, ("always sd", *majority, "35")])
     if samples:
         yield _spread(folder, samples)
@@ -94,7 +101,10 @@ def _spread(folder: Path, samples: int) -> Table:
     calls = [(folder, setting, sample) for setting in (_BEST, _SET) for sample in range(samples)]
     accuracies = np.array([_accuracies(outcome) for outcome in in_parallel("Varying the sample", _run, calls)])
     rows = [
-        (setting[0], *(f"{percent(a.mean())} ± {percent(a.std())} ({percent(a.min())} to {percent(a.max())})" for a in some.T))
+        (
+            setting[0],
+            *(f"{percent(a.mean())} ± {percent(a.std())} ({percent(a.min())} to {percent(a.max())})" for a in some.T),
+        )
         for setting, some in zip((_BEST, _SET), np.split(accuracies, 2), strict=True)
     ]
     title = f"{samples} samples of 5,000 utterances: mean ± standard deviation (range)"

@@ -19,15 +19,9 @@ def fit_power(
 ) -> tuple[Vector, Vector]:
     """Weights (bias first) and an offset for each act; power is shown where their sum is above zero.
 
-    Only the acts that show power to any degree are learned from, and the others never get it. The threshold is the one
-    with the best held-out F1, since at one unit in forty the SVM's own would miss most.
+    The threshold is the one with the best held-out F1, since at one unit in fifty the SVM's own would miss most.
     """
-    shown = np.bincount(acts[is_power], minlength=act_count)
-    open_to_power = shown >= 0.5 * is_power.mean() * np.bincount(acts, minlength=act_count).clip(1)
-    rows = open_to_power[acts]
-    features = hstack([matrix[rows], csr_array(np.eye(act_count, dtype=np.float32)[acts[rows]])], format="csr")
-    margins = np.full(len(acts), -1e9)
-    margins[rows] = held_out_margins(features, is_power[rows], folds[rows])
-    weights = fit_svm(features, is_power[rows])
-    weights[0] -= max(best_cut(margins, is_power)[1], margins[rows].min())
-    return weights[:-act_count], np.where(open_to_power, weights[-act_count:], -np.inf)
+    features = hstack([matrix, csr_array(np.eye(act_count, dtype=np.float32)[acts])], format="csr")
+    weights = fit_svm(features, is_power)
+    weights[0] -= best_cut(held_out_margins(features, is_power, folds), is_power)[1]
+    return weights[:-act_count], weights[-act_count:]

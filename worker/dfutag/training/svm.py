@@ -14,9 +14,9 @@ from dfutag.schemas.manifest import SvmManifest
 from dfutag.schemas.tagging_settings import Order, System, Thresholds
 from dfutag.tagging.bundle import Bundle
 from dfutag.tagging.features import NGRAM_SIZES
-from dfutag.tagging.unit_features import HISTORY_TEMPLATES
 from dfutag.tagging.rules import Rule, Scores, standing
 from dfutag.tagging.svm import WEIGHT_STEP
+from dfutag.tagging.unit_features import HISTORY_TEMPLATES
 from dfutag.text.symbols import Indices
 from dfutag.training.classifier import Flags, Vector, fit_calibrated, fit_sigmoid, held_out_margins
 from dfutag.training.design import Design
@@ -30,8 +30,8 @@ _FEWEST_POWER_EXAMPLES = 10
 
 class SvmOptions(BaseModel, frozen=True):
     system: System = "dac-cmp"
-    order: Order  # these acts go first; the rest follow, rarest first
-    thresholds: Thresholds
+    order: Order = []  # these acts go first; the rest follow, rarest first
+    thresholds: Thresholds = {}
     search: Search = "quick"
     categories: Sequence[str] = CATEGORIES
     templates: Templates | None = None  # without a search: these, in place of the categories' own
@@ -103,7 +103,8 @@ def train_svm(corpus: Corpus, name: str, options: SvmOptions) -> Trained:
     if has_power:
         columns, predicted = design.columns(POWER_TEMPLATES), rule.choose(own.held_out)
         power = fit_power(design.matrix[:, columns], predicted, len(acts), examples.overt_power, folds)
-        matrices["power_weights"], arrays["power_by_act"] = _spread(power[0], columns, design)[:, None], power[1]
+        matrices["power_weights"] = _spread(power[0], columns, design)[:, None]
+        arrays["power_by_act"] = power[1].round(4)
     return Trained(Bundle(manifest, arrays | _packed(matrices, design)), examples, design, folds, own, shared)
 
 
