@@ -14,7 +14,7 @@ MESSAGES = [
 
 def units(result):
     assert (result.returncode, result.stderr) == (0, "")
-    return [json.loads(line) for line in result.stdout.splitlines()]
+    return [json.loads(line) for line in result.stdout.encode().splitlines()]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -31,13 +31,16 @@ def test_events_as_people_save_them(cli, tmp_path, encoding, layout):
     assert units(cli("tag", tmp_path / "events.txt")) == offline(events)
 
 
-@pytest.mark.parametrize("form", ["eml", "mbox", "maildir", "folder"])
+@pytest.mark.parametrize("form", ["eml", "mbox", "utf-16 mbox", "maildir", "folder"])
 def test_mail_in_every_container(cli, tmp_path, form):
     names = {"maildir": ["cur/9.host:2,S", "new/10.host"]}.get(form, ["1.eml", "2.EML"])
     for name, raw in zip([*names, "tmp/half-written"], [*MESSAGES, b"junk"], strict=True):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_bytes(b"\xef\xbb\xbf" + raw.replace(b"\n", b"\r\n"))
     (tmp_path / "Inbox").write_bytes(b"".join(b"From a@x Mon Jan 11 09:02:00 2027\n%b\n" % raw for raw in MESSAGES))
+    if form == "utf-16 mbox":
+        form = "mbox"
+        (tmp_path / "Inbox").write_text((tmp_path / "Inbox").read_text("utf-8"), "utf-16")
     paths = {"eml": [tmp_path / name for name in names], "mbox": [tmp_path / "Inbox"]}.get(form, [tmp_path])
     assert units(cli("tag", *paths)) == offline(MESSAGES)
 

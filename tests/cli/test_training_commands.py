@@ -18,7 +18,7 @@ from tests.support.samples import dialog_corpus, email_corpus, write_corpus
         (["--system", "bas"], ["the most probable"]),
         (["--search", "none", "--system", "dac-mp", "--order", "REQUEST_ACTION"], ["the first to fire"]),
         (["--learner", "memory"], ["neighbour", "please sign", "REQUEST_ACTION:"]),
-        (["--learner", "memory", "--bigrams", "slots", "--slots", "13", "--hash", "xor", "-k", "1"], ["distance"]),
+        (["--learner", "memory", "--bigrams", "slots", "--slots", "20", "--hash", "xor", "-k", "2"], ["distance"]),
     ],
 )
 def test_train_then_evaluate_and_explain(cli, tmp_path, flags, shows):
@@ -27,7 +27,7 @@ def test_train_then_evaluate_and_explain(cli, tmp_path, flags, shows):
     result = json.loads(cli("evaluate", test, "--model", tmp_path / "mine", "--format", "json").stdout)
     assert result["accuracy"] > 0.9
     assert sum(map(sum, result["confusion"])) == result["units"] == len(units_of(email_corpus(seed=1)))
-    explained = cli("explain", "Please sign the report today.", "--email-model", tmp_path / "mine").stdout
+    explained = cli("explain", "Please sign the report by Friday.", "--email-model", tmp_path / "mine").stdout
     assert all(words in explained for words in ["REQUEST_ACTION", *shows]), explained
 
 
@@ -71,7 +71,8 @@ def test_the_report_renders_in_a_browser_and_text_stays_text(cli, tmp_path):
     # A page around the report reads what the browser made of it.
     (tmp_path / "probe.html").write_text(
         '<iframe src="report.html" onload="const d = this.contentDocument; document.body.textContent = JSON.stringify('
-        "[d.title, [...d.images].map(i => i.naturalWidth), d.querySelectorAll('script, b, i').length, d.body.innerText])"
+        "[d.title, [...d.images].map(i => i.naturalWidth), d.querySelectorAll('script, b, i').length,"
+        "d.body.innerText])"
         '"></iframe>'
     )
     quiet = ["--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-component-update"]

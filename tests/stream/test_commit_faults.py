@@ -54,6 +54,16 @@ def test_a_changelog_record_that_the_broker_refuses_fails_the_whole_transaction(
         assert worker.metric("dfutag_units_total") == len(offline(EVENTS))
 
 
+def test_a_worker_fenced_between_transactions_reconnects(loaded):
+    def fenced_first(real):
+        client_for(loaded.settings()).producer(f"{loaded.prefix}-0", 2**16).close()
+        real()
+
+    with loaded.worker_in_process(with_hooks("producer", begin=OnCall(3, fenced_first))) as worker:
+        loaded.assert_output_is(offline(EVENTS))
+        assert worker.metric("dfutag_reconnects_total") == 1
+
+
 def test_a_commit_that_hangs_is_given_up_and_fenced_when_it_wakes(loaded):
     wake, outcome = threading.Event(), []
 

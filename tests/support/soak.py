@@ -7,6 +7,7 @@ import argparse
 import json
 import random
 import signal
+import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -134,6 +135,7 @@ def soak(faults, events, seed, clients):
             for fault in faults:
                 assert any(run.strike(fault) for _ in range(5)), f"no work was in flight at any {fault}"
                 run.struck[fault] += 1
+                print(f"{run.struck.total()} of {len(faults)}: {fault}", file=sys.stderr)
             return run.verdict()
         finally:
             rig.close()

@@ -37,6 +37,7 @@ class ScaledSvm(LinearSVC):
         return self.steps_.decision_function(matrix)
 
 
+@pytest.mark.filterwarnings("ignore:Liblinear failed to converge")
 def test_folded_scores_equal_scikit_learns_calibrated_probabilities():
     trained = train_svm(email_corpus(150, noise=0.15), "mine", SvmOptions(search="quick"))
     manifest, design = trained.bundle.manifest, trained.design

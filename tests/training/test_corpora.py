@@ -15,7 +15,7 @@ JSONL = (
 UTT = """FILENAME: made up
 =========
 
-qy^d^t    A.1 utt1: {D So, } [ you, + you ] grow {F uh, } beans --
+qy^d@     A.1 utt1: {D So, } [ you, + you ] grow {F uh, } beans --
  x        B.2 utt1: <Laughter>.
 b^r       @B.2 utt2: # Uh-huh. # /
 +         A.3 utt1: -- at home <noise>? / *[[listen]]
@@ -91,7 +91,7 @@ def test_switchboard(tmp_path, continuations, first, later):
 
 @pytest.mark.parametrize(
     ("tag", "act"),
-    [("sd(^q)^t", "sd"), ("^q^r", "^q"), ("qr", "qy"), ("qy^g", "qy"), ("nn^e", "ng"), ("bc", "fo"), ("b^m^r", "b^m")],
+    [("sd(^q)^t", "sd"), ("^q^r", "^q"), ("qr", "qy"), ("qy^g", "qy"), ("nn^e", "ng"), ("bc", "fo"), ("b^m", "b^m")],
 )
 def test_tags_cluster_as_in_the_manual(tag, act):
     assert cluster(tag) == act

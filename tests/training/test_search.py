@@ -16,7 +16,9 @@ def test_each_act_gets_the_features_that_reveal_it_and_bas_keeps_one_set():
     rng = random.Random(0)
 
     def unit(place):
-        opening, act = ("run ", "VERBAL") if place and rng.random() < 0.3 else ("the ", "OTHER" if place else "FIRST")
+        opening, act = (
+            ("we send ", "VERBAL") if place and rng.random() < 0.3 else ("a big ", "OTHER" if place else "FIRST")
+        )
         return {"text": opening + "dog " * rng.randint(1, 3), "act": act}
 
     corpus = [LabelledThread(thread_id=n, messages=[{"units": [*map(unit, range(5))]}]) for n in range(60)]

@@ -1,5 +1,6 @@
 """The `dfutag` command. Each subcommand imports its heavy parts only when it runs, so that `--help` is instant."""
 
+import io
 import logging
 import sys
 from importlib import import_module
@@ -35,6 +36,8 @@ def main() -> None:
     """Run a command; a fault that the user can mend ends as one line and exit status 1."""
     # Otherwise Python would print the Kafka client's warnings, which may hold records and settings.
     logging.getLogger().addHandler(logging.NullHandler())
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # for a terminal that cannot show every letter
     try:
         dfutag(prog_name="dfutag")
     except ModuleNotFoundError as error:

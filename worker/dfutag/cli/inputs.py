@@ -77,18 +77,19 @@ def _files_in(folder: Path) -> list[Path]:
 
 def _records_of(path: Path, file: io.BufferedReader) -> Iterator[_Raw]:
     peeked = file.peek(4096)
-    encoding = encoding_of(peeked)
+    encoding, suffix = encoding_of(peeked), path.suffix.lower()
     head = peeked.decode(encoding, "ignore").lstrip()
     if head.startswith("[") or head.partition("\n")[0].strip() == "{":
         yield from _json_document(path, file)
-    elif head.startswith("{") or not head or path.suffix.lower() in (".jsonl", ".ndjson"):
+    elif head.startswith("{") or suffix in (".jsonl", ".ndjson") or (not head and suffix != ".eml"):
         yield from (((path, "line", number), True, line) for number, line in json_lines(file))
-    elif SEPARATOR.match(head.partition("\n")[0].encode()) and encoding != "utf-16":
+    elif encoding == "utf-16":
+        yield from _records_of(path, io.BufferedReader(io.BytesIO(file.read().decode(encoding, "replace").encode())))
+    elif SEPARATOR.match(head.partition("\n")[0].encode()):
         file.read(peeked.index(b"From "))
         yield from (((path, "message", n), False, raw) for n, raw in enumerate(split_mbox(file), start=1))
     else:
-        raw = file.read(MAX_RECORD_BYTES + 1)
-        yield (path, "", 0), False, raw.decode(encoding, "replace").encode() if encoding == "utf-16" else raw
+        yield (path, "", 0), False, file.read(MAX_RECORD_BYTES + 1)
 
 
 def _json_document(path: Path, file: io.BufferedReader) -> Iterator[_Raw]:

@@ -34,8 +34,12 @@ _TOKEN_SECONDS = 60  # after which the token file is read again
 def _translated() -> Iterator[None]:
     try:
         yield
-    except KafkaException as exception:
-        error = exception.args[0]
+    except (KafkaException, SystemError) as exception:
+        # A fatal error, such as being fenced, surfaces as a SystemError if a delivery callback runs after it.
+        cause = exception.__cause__ if isinstance(exception, SystemError) else exception
+        if not isinstance(cause, KafkaException):
+            raise
+        error = cause.args[0]
         if "AUTHORIZATION_FAILED" in error.name():
             raise DfutagError(f"Kafka refused access ({error.str()}). docs/operations.md lists the ACLs.") from None
         if error.code() in (KafkaError._INVALID_ARG, KafkaError.INVALID_SESSION_TIMEOUT):
@@ -270,4 +274,5 @@ class _Producer:
         self._producer.abort_transaction(self._timeout)
 
     def close(self) -> None:
-        self._producer.purge(in_flight=False, blocking=False)
+        with suppress(KafkaException, SystemError):
+            self._producer.purge(in_flight=False, blocking=False)
