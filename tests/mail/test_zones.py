@@ -112,6 +112,26 @@ def test_what_only_looks_like_the_end_of_a_message_loses_nothing(above):
     assert NEW in units(f"{above}{' ' if above.endswith('No.') else chr(10)}{NEW}\n")[-1]
 
 
+@pytest.mark.parametrize(
+    ("text", "request_"),
+    [
+        ("Done.\n\nBest,\nAna\n\n{}\nhttps://example.com/4", "Book the room for Monday"),
+        ("Regards,\nBo Example\nEngineer\n{}", "Also send the invoice to accounts@example.com"),
+        ("ok\n--\n{}\n", "send the contract to legal today"),
+        ("This message is confidential. {}", "Delete the draft and notify the sender, as disclosure is prohibited."),
+        ("{}", "To unsubscribe from the paper edition, call the office before Friday."),
+        ("Sent from my iPhone so keep it short. {}", "Approve the order."),
+        ("--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n\n- {}", "Review it by Friday"),
+        ("{}\n> old", "Please forward this to bo@example.com:"),
+        ("Hi\n{}\n- the contract", "Meet on 5 Jan 2027 at 10:00 with ana@example.com and bring:"),
+        ("Hi,\n\nFrom: a@example.com\nTo: b@example.com\nSubject: x\n\nis how it should look. {}", "Fix it."),
+        ("> " + "a long quoted line " * 4 + "\n{}\n> more", "please resend the file"),
+    ],
+)
+def test_a_request_in_an_unlikely_place_is_kept(text, request_):
+    assert any(request_ in unit for unit in units(text.format(request_)))
+
+
 def test_closings_and_names_are_authored_and_so_is_an_address_that_is_passed_on():
     assert units(f"{NEW}\n\nKind regards,\nBo Example\nDirector\n+44 20 7946 0000")[1:] == [
         "Kind regards,",

@@ -20,11 +20,12 @@ _LEGAL_PHRASES = re.compile(
     r"|(in error|by mistake)|(prohibited|unlawful|unauthori[sz]ed)|(disclos|disseminat)|(notify|contact the sender)"
     r"|(any attachments|files transmitted)|(liability|liable)|(viruses)|(monitored|regulatory)|(delete|destroy)"
 )
+_EVERYDAY_PHRASES = {1, 5, 6, 7, 12}  # by their groups above
 _DEVICE_LINE = re.compile(
     r"(?:(?:Sent|Envoyé|Gesendet|Enviado|Inviato|Verzonden|Verstuurd|Skickat|Sendt|Отправлено) "
     r"(?:from|with|via|using|on|de|depuis|à partir de|von|mit|desde|do|da|dal|vanaf|från|fra|с|из) "
     r"(?:(?:my|the|a|an|mon|meinem|mi|meu|mio|mijn|min) )?(?:(?:[\w&®™-]+ ){0,2}(?:i[Pp]hone|iPad|[Pp]hone|[Mm]obile|"
-    r"device|smartphone|tablet|Android|Black[Bb]erry|Galaxy|Samsung|Outlook|\w*Mail|\w+App)\b[^,?]{0,50}"
+    r"device|smartphone|tablet|Android|Black[Bb]erry|Galaxy|Samsung|Outlook|\w*Mail|\w+App)\b(?:(?!\. )[^,?]){0,50}"
     r"|(?<=my )[A-Z]\w*(?: [A-Z\d]\w*){0,3}\.?|[A-Z]\w+ ?[<(]http\S+)(?:[.,] (?:[Pp]lease )?"
     r"(?:[Ee]xcuse|[Ff]orgive).*)?"
     r"|Get Outlook for .{0,60}|Von meinem .{0,40} gesendet\.?|发自我的.{0,20})$"
@@ -43,6 +44,7 @@ _STUB_LINE = re.compile(
     r"(?:(?:<<[^<>]{1,200}>>|\(See attached file: [^)]{1,200}\)|\[(?:cid|image):[^\]]{1,200}\]|\[IMAGE\])\s*)+$"
     r"|- [^\s/][^/:]{0,80}\.(?i:docx?|xlsx?|pdf|pptx?|vcf|jpe?g|gif|zip|rtf|wpd|htm)$"
 )
+_LINK = re.compile(r"@|https?:|www\.|[Cc]lick")
 _RULE = re.compile(r"[-_=*~]{2,}$")
 
 
@@ -70,7 +72,11 @@ def _ends_with_colon(lines: Lines, *numbers: int) -> bool:
 
 def _stands_apart(lines: Lines, start: int, number: int) -> bool:
     """A footer opens its paragraph or follows a rule; the same words further down are the sender's."""
-    return number == start or lines.marks[number - 1] is not None or bool(_RULE.match(lines.texts[number - 1]))
+    if number and _RULE.match(lines.texts[number - 1]):
+        return True
+    nearby = " ".join(lines.texts[number : number + 3])
+    is_instruction = nearby.lower().startswith("to ") and not _LINK.search(nearby)
+    return (number == start or lines.marks[number - 1] is not None) and not is_instruction
 
 
 def _mark_disclaimer(lines: Lines, start: int, end: int, after_disclaimer: bool) -> bool:
@@ -83,7 +89,7 @@ def _mark_disclaimer(lines: Lines, start: int, end: int, after_disclaimer: bool)
         return False
     phrases = {phrase.lastindex for phrase in _LEGAL_PHRASES.finditer(" ".join(lowered[first:]))}
     # Anyone may call a message confidential and ask for it to be deleted; only lawyers go on from there.
-    if len(phrases) < (1 if after_disclaimer else 3):
+    if not phrases or (not after_disclaimer and (len(phrases) < 3 or phrases <= _EVERYDAY_PHRASES)):
         return False
     lines.mark(start + first, end, _DISCLAIMER)
     return True

@@ -5,6 +5,7 @@ import re
 from dfutag.mail.lines import Lines, Mark, ZoneKind
 from dfutag.mail.phrases import (
     ADDRESS,
+    ASKS,
     ATTRIBUTION_ENDS,
     DATE,
     END_OF_HISTORY,
@@ -26,6 +27,7 @@ _LONE = re.compile(rb"(?<!\x01)\x01(?!\x01)|(?<=\x01)\x00(?=\x01)")  # one line,
 _NOT_A_QUOTE = re.compile(r">(?:From |=| ?[$€£]\d|\d)")
 _OTHER_PREFIX = re.compile(r"\||[A-Za-z]{1,12}> |: |&gt;")
 _PLAIN_DATE = re.compile(r"\W*(?:dat|fecha|дата)", re.IGNORECASE)
+_ENDS_WITH_ADDRESS = re.compile(r"@[\w.-]{1,80}[>)\] ]{0,3}[:：]?$")
 _MAY_WRAP = ("from", "to", "cc")
 _RULE = re.compile(r"[-_=*]{4,}$")
 _STAMP = re.compile(r"\d[-./]\d\d?[-./]\d{2,4},?\s+\d\d?:\d\d(?::\d\d)?(?:\s?[AP]M)?(?: [A-Z]{2,4})?")
@@ -72,7 +74,7 @@ def _mark_prefixed(lines: Lines) -> None:
 
 
 def _is_overflow(above: str, text: str) -> bool:
-    cut_off = len(above) + len(text.split()[0]) >= 68 and above[-1] not in ".?!:"
+    cut_off = len(above) + len(text.split()[0]) >= 68 and above[-1] not in ".?!:" and not ASKS.search(text)
     return cut_off and (not text[0].isupper() or (len(text) < 25 and text[-1] not in ".?!"))
 
 
@@ -137,7 +139,10 @@ def _attribution_ending_at(lines: Lines, last: int) -> int | None:
     if lines.is_open(first - 1) and texts[first - 1].endswith(",") and OPENER.match(texts[first - 1]):
         first -= 1
     whole = " ".join(texts[first : last + 1])
-    opens, wrote, addressed = OPENER.match(whole), says_wrote(whole), ADDRESS.search(whole)
+    opens, wrote = OPENER.match(whole), says_wrote(whole)
+    addressed = ADDRESS.search(whole) if wrote else _ENDS_WITH_ADDRESS.search(whole)
+    if not (wrote or addressed) or ASKS.search(whole):
+        return None
     dated, timed = DATE.search(whole), TIME.search(whole)
     if opens and dated and ((wrote and (timed or addressed or "you wrote" in whole)) or (addressed and timed)):
         return first
@@ -171,8 +176,7 @@ def _heading_at(lines: Lines, number: int) -> tuple[int, int, Mark] | None:
         timed = bool(TIME.search(fields.get("date", "")) or _STAMP.search(fields["from"]))
         # An itinerary or a memo has such fields too, but not with an address or a time of sending and a subject.
         sent = "date" in fields and (ruled or (timed and not _PLAIN_DATE.match(fields["date"])))
-        introduced = above is None or lines.texts[above].endswith(":")
-        if addressed + timed + sent + ("subject" in fields) >= 2 and ("date" in fields or timed or not introduced):
+        if addressed + timed + sent + ("subject" in fields) >= 2 and ("date" in fields or timed or ruled):
             return start, end, _EARLIER
     elif {"to", "subject"} <= fields.keys() and (stamp := _stamp_above(lines, number)) is not None:
         return stamp, end, _EARLIER

@@ -14,6 +14,7 @@ SHORTEST_RUN = 3
 _FENCE = re.compile(r"```[\w+-]*$|\{(?:code(?::\w+)?|noformat)\}$")
 _PATCH_START = re.compile(r"diff -|Index: \S+$|@@ -\d|--- \S+.*\d\d:\d\d|--- (?:a/|Diff: )")
 _PATCH_LINE = re.compile(r"[-+ \\@]|diff -|[Ii]ndex[ :]|={20}|(?:new|deleted) file|similarity |rename |\s*$")
+_LIST_ITEM = re.compile(r"- [A-Za-z]")
 _MACHINE_LINE = re.compile(
     r"at [\w$.<>/]+ ?\(|at$|[\w$]+(?:\.[\w$<>]+){2,}(?:\(|:|$)|Caused by: "
     r"|\.\.\. \d+ more|File \".*\", line \d|Traceback \("
@@ -39,10 +40,7 @@ def mark_non_prose(lines: Lines) -> None:
         elif text == "-----BEGIN PGP SIGNED MESSAGE-----":
             lines.mark(number, number + 1 + (texts[number + 1 : number + 2] > ["Hash:"]), _ARMOUR)
         elif _PATCH_START.match(text):
-            rest, indent = range(number + 1, len(lines)), len(lines.raw[number]) - len(lines.raw[number].lstrip())
-            lines.mark(
-                number, next((n for n in rest if not _PATCH_LINE.match(lines.raw[n][indent:])), len(lines)), _PATCH
-            )
+            lines.mark(number, _end_of_patch(lines, number), _PATCH)
         elif text.endswith(("{", ");")) or (text[-1] == ";" and "=" in text) or _MACHINE_LINE.match(text):
             run.append(number)
         elif run and " " not in text and not text.rstrip(".,?!").isalpha():
@@ -50,6 +48,16 @@ def mark_non_prose(lines: Lines) -> None:
         else:
             _mark_run(lines, run)
     _mark_run(lines, run)
+
+
+def _end_of_patch(lines: Lines, start: int) -> int:
+    indent = len(lines.raw[start]) - len(lines.raw[start].lstrip())
+    for number in range(start + 1, len(lines)):
+        # After a blank line, "- Please..." is a list item and not a line that the patch removes.
+        is_item = not lines.raw[number - 1].strip("\r") and _LIST_ITEM.match(lines.texts[number])
+        if is_item or not _PATCH_LINE.match(lines.raw[number][indent:]):
+            return number
+    return len(lines)
 
 
 def _mark_run(lines: Lines, run: list[int]) -> None:

@@ -77,3 +77,6 @@ OPENER = re.compile(
 ADDRESS = re.compile(r"[\w.'\"]@[\w-]")
 TIME = re.compile(r"\d\u200e?[:h]\u200e?\d\d|\d\.\d\d\b(?![./])")
 DATE = re.compile(r"\b(?:19|20)\d\d(?!\d)|\d[-./]\d\d?[-./]\d\d")
+
+ASKS = re.compile(r"\b(?:please|pls|(?:can|could|would|will) you|let me know|I need|we need)\b", re.IGNORECASE)
+"""The sender's own voice, which overrules any rule that rests on weak signs."""

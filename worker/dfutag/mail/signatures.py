@@ -3,6 +3,7 @@
 import re
 
 from dfutag.mail.lines import Lines, Mark, ZoneKind
+from dfutag.mail.phrases import ASKS
 from dfutag.text.prose import CLOSING
 
 _DELIMITED = Mark(ZoneKind.SIGNATURE, "follows a signature delimiter")
@@ -13,7 +14,6 @@ _LONGEST_BLOCK = 24  # lines with text
 _DELIMITERS = frozenset(["--", "__", *("—" * length for length in range(1, 12))])
 _RULE = re.compile(r"[-_=*~+—. ]{2,}$")
 _POSTSCRIPT = re.compile(r"(?:p\.? ?){1,3}s\b|btw\b|n\.?b\b|edit:|update:", re.IGNORECASE)
-_ASKS = re.compile(r"\b(?:please|pls|(?:can|could|would|will) you|let me know|I need|we need)\b", re.IGNORECASE)
 _WORD = r"(?:St\.|[A-ZÀ-ÞА-Я][\w'’-]{1,20}|(?:[A-Z]\.?){1,2})"
 _NAME = re.compile(
     rf"[-*_/~ ]{{0,3}}{_WORD}(?: (?:(?:van|von|de|der|den|da|la|le) ){{0,2}}{_WORD}){{0,3}}[*_]{{0,2}}"
@@ -29,6 +29,7 @@ _ROLE = re.compile(
     r"lead|ceo|cto|cfo|coo|vp|inc|corp|corporation|llc|llp|ltd|gmbh|university|institute|department)\b",
     re.IGNORECASE,
 )
+_HAS_OBJECT = re.compile(r"[a-z] (?:the|an?|my|your|our|them|us|him|her) ")
 _SENTENCE = re.compile(
     r"\?\s|\?$|\b(?:I|[Ww]e|[Yy]ou|[Ii]t|me|is|are|was|will|can|have|has|not|this|that|[Pp]lease|should|would)\s"
     r"|^(?:[-*•]|\d\d?[.)]|\[\d\d?\]) "
@@ -60,22 +61,26 @@ def _mark_end_of(lines: Lines, block: list[int]) -> None:
 def _mark_delimited(lines: Lines, block: list[int]) -> bool:
     texts = [lines.texts[number] for number in block[1:]]
     standard = lines.raw[block[0]].rstrip("\r") == "-- "
-    if not standard and texts and _SENTENCE.search(texts[0]):
+    if not standard and texts and _is_sentence(texts[0]):
         return False
     # People do go on writing below their signatures.
     kept = (place for place, number in enumerate(block) if _asks_the_reader(lines.raw[number][:400]))
     end = next(kept, len(block))
     while 2 < end < len(block) and block[end - 1] == block[end] - 1 and len(lines.texts[block[end - 1]]) > 55:
         end -= 1
-    if not standard and sum(bool(_SENTENCE.search(text)) for text in texts[: end - 1]) > 2:
+    if not standard and sum(bool(_is_sentence(text)) for text in texts[: end - 1]) > 2:
         return False
     lines.mark(block[0], block[end - 1] + 1, _DELIMITED)
     return True
 
 
+def _is_sentence(text: str) -> bool:
+    return bool(_SENTENCE.search(text) or (_HAS_OBJECT.search(text) and not _ROLE.search(text)))
+
+
 def _asks_the_reader(line: str) -> bool:
     """A standing plea in a signature tends to come with contact details, or set off to the right."""
-    return bool(_ASKS.search(line)) and not _CONTACT.search(line) and not line.startswith((" " * 8, "\t"))
+    return bool(ASKS.search(line)) and not _CONTACT.search(line) and not line.startswith((" " * 8, "\t"))
 
 
 def _mark_card(lines: Lines, block: list[int]) -> None:
@@ -104,6 +109,6 @@ def _mark_card(lines: Lines, block: list[int]) -> None:
 
 
 def _could_be_on_card(text: str) -> bool:
-    if text.endswith(":") or _SENTENCE.search(text) or (CLOSING.match(text) and not _ROLE.search(text)):
+    if text.endswith(":") or _is_sentence(text) or (CLOSING.match(text) and not _ROLE.search(text)):
         return False
     return (len(text) <= 70 and text.count(" ") <= 9) or bool(_RULE.match(text) or _CONTACT.search(text))

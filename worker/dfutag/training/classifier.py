@@ -82,10 +82,6 @@ def fit_calibrated(matrix: csr_array, is_act: Flags, folds: Indices) -> tuple[Ve
     return weights, margins * slope + intercept
 
 
-def f1_of(predicted: Flags, actual: Flags) -> float:
-    return float(2 * (predicted & actual).sum() / max(predicted.sum() + actual.sum(), 1))
-
-
 def best_cut(scores: Vector, actual: Flags) -> tuple[float, float]:
     """The highest F1 that one threshold on the scores can give, and that threshold."""
     order = np.argsort(-scores, kind="stable")
