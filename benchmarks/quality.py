@@ -10,7 +10,7 @@ from email_reply_parser import EmailReplyParser
 from mailparser_reply import EmailReplyParser as MailParserReply
 
 from benchmarks.peer_models import make_nlp
-from dfutag import Email
+from dfutag import Email, zones_of
 from dfutag.mail.zones import cut_email
 from dfutag.text.prose import cut_prose
 from dfutag.training.evaluation import boundaries
@@ -29,8 +29,14 @@ def _mail_parser_reply(text):
     return replies[0].body if replies else ""
 
 
+def _as_the_corpus_defines_it(text):
+    kept = (zone for zone in zones_of(text) if zone.kind in ("authored", "non-prose", "footer", "disclaimer"))
+    return " ".join(text[zone.start : zone.end] for zone in kept)
+
+
 _PARSERS = {
     "dfutag": lambda text: " ".join(cut_email(Email(text=text))[0]),
+    "dfutag, with code, footers and disclaimers": _as_the_corpus_defines_it,
     "email-reply-parser": EmailReplyParser.parse_reply,
     "mail-parser-reply": _mail_parser_reply,
 }
