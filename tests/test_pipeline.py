@@ -1,5 +1,6 @@
 """The contract of events and units, through the Python API."""
 
+import gc
 import json
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -176,6 +177,12 @@ def test_a_lower_threshold_finds_more_of_its_act():
     assert found[0] > found[1] > 0
     with pytest.raises(dfutag.DfutagError, match="No model has the act COMIT"):
         dfutag.Tagger(thresholds={"COMIT": 0.3})
+
+
+def test_the_garbage_collector_is_left_as_it_was_found(tagger):
+    with pytest.raises(dfutag.Rejected):
+        tagger.tag(b"{")
+    assert gc.isenabled()
 
 
 def test_threads_may_share_a_tagger(tagger):

@@ -1,6 +1,8 @@
 """The Python API: the worker's pipeline, with thread state in memory."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import gc
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from threading import Lock
 from typing import Any
 
@@ -25,6 +27,18 @@ def read_event(message: Message) -> Event:
     return message
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A batch makes thousands of objects and no cycles. Searching them for cycles would add half to its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class Tagger:
     """Tags events, and remembers each thread until an event ends it. Safe to share between threads.
 
@@ -38,10 +52,10 @@ class Tagger:
 
     def tag(self, messages: Message | Iterable[Message]) -> list[Unit]:
         """The units of one message or of many, in order. If any is `Rejected`, no thread changes."""
-        batch = [messages] if isinstance(messages, Turn | Email | Mapping | bytes | str) else messages
-        events = [read_event(message) for message in batch]
+        batch = [messages] if isinstance(messages, Turn | Email | Mapping | bytes | str) else list(messages)
         units: list[Unit] = []
-        with self._lock:
+        with self._lock, _collector_paused():
+            events = [read_event(message) for message in batch]
             tagged = self._pipeline.tag(events, self._states)
             for outcome in tagged.outcomes:
                 if isinstance(outcome, Rejected):

@@ -7,6 +7,8 @@ from importlib import import_module
 
 import click
 
+from dfutag.cli.tuning import collect_garbage_rarely
+
 _COMMANDS = ("demo", "run", "send", "tail", "tag", "train", "evaluate", "explain", "reproduce", "dead-letters")
 _TRAINING_LIBRARIES = ("sklearn", "joblib", "matplotlib", "jinja2")
 
@@ -34,6 +36,7 @@ def dfutag() -> None:
 
 def main() -> None:
     """Run a command; a fault that the user can mend ends as one line and exit status 1."""
+    collect_garbage_rarely()
     # Otherwise Python would print the Kafka client's warnings, which may hold records and settings.
     logging.getLogger().addHandler(logging.NullHandler())
     if isinstance(sys.stdout, io.TextIOWrapper):

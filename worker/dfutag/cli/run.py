@@ -30,7 +30,6 @@ def command(**flags: Any) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: _stop(stopping))
 
-    from dfutag.cli.tuning import collect_garbage_rarely
     from dfutag.schemas.settings import load_settings
     from dfutag.stream.health import serve_http
     from dfutag.stream.logs import log_as_json
@@ -39,7 +38,6 @@ def command(**flags: Any) -> None:
     settings = load_settings(**flags)
     log_as_json(settings.log_level)
     worker = Worker(settings)
-    collect_garbage_rarely()
     with serve_http(settings.http_host, settings.http_port, worker.health, worker.metrics.registry) as port:
         worker.run(
             stopping, on_connected=lambda: log.info("Started", extra={"group": settings.group_id, "http_port": port})

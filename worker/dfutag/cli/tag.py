@@ -24,13 +24,11 @@ def command(files: tuple[Path, ...], output_format: str | None, show_zones: bool
     from dfutag.api import Tagger
     from dfutag.cli.display import UnitPrinter, wants_jsonl
     from dfutag.cli.inputs import Inputs
-    from dfutag.cli.tuning import collect_garbage_rarely
     from dfutag.cli.zones import print_zones
     from dfutag.schemas.errors import Rejected
     from dfutag.schemas.settings import load_settings
     from dfutag.schemas.units import encode_units
 
-    collect_garbage_rarely()
     inputs = Inputs(files, show_progress=not sys.stdout.isatty())
     if show_zones:
         print_zones(inputs, as_jsonl=output_format == "jsonl")

@@ -7,6 +7,7 @@ from contextlib import closing
 from threading import Event
 
 from dfutag.pipeline import Pipeline
+from dfutag.schemas.events import Email, Turn
 from dfutag.schemas.settings import Settings
 from dfutag.stream.assignment import Assignment, Session
 from dfutag.stream.client import MAX_POLL_INTERVAL, BrokerTrouble, Client, client_for
@@ -26,6 +27,8 @@ class Worker:
         self._settings = settings
         self._client = client or client_for(settings)
         self._pipeline = Pipeline(settings)
+        # Tables and libraries load on first use, which must not be while a real event waits.
+        self._pipeline.tag([Email(text="Hello. " * 300), Turn(thread_id="warm-up", text="Hello.")], {})
         self._stores: dict[int, Store] = {}
         self.health = Health(settings.stall_timeout)
         self.metrics = Metrics(self._pipeline.models, self._stores, self.health)

@@ -4,14 +4,17 @@ from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.events import EventType
 from dfutag.schemas.tagging_settings import TaggingSettings
 from dfutag.tagging.bundle import Bundle, load_bundle
-from dfutag.tagging.memory import MemoryTagger
 from dfutag.tagging.svm import SvmTagger
 from dfutag.tagging.tagger import Tagger
 
 
 def tagger_for(bundle: Bundle, settings: TaggingSettings) -> Tagger:
     try:
-        return SvmTagger(bundle, settings) if bundle.manifest.learner == "svm" else MemoryTagger(bundle)
+        if bundle.manifest.learner == "svm":
+            return SvmTagger(bundle, settings)
+        from dfutag.tagging.memory import MemoryTagger  # brings SciPy, which is slow to import
+
+        return MemoryTagger(bundle)
     except (KeyError, IndexError, ValueError) as error:
         raise DfutagError(
             f"The arrays of {bundle.version} do not fit its manifest ({error!r}). Train it again."

@@ -1,7 +1,6 @@
 """Tags with one calibrated linear SVM per act, all folded into one weight matrix."""
 
 import numpy as np
-from scipy.sparse import coo_array
 
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.manifest import SvmManifest
@@ -20,7 +19,7 @@ from dfutag.text.symbols import Indices, Symbols, symbols
 WEIGHT_STEP = 1 / 1024
 """Weights are whole multiples of this, so their float32 sums are exact, whatever the order or the batch."""
 
-_FEW_UNITS = 4  # up to here, building a sparse matrix costs more than it saves
+_SMALL_PRODUCT = 1_000_000  # multiplications; up to here, building a sparse matrix costs more than it saves
 _NO_UNITS = np.empty(0, np.int32)
 _DECIDED_BY: tuple[DecidedBy, DecidedBy] = ("fallback", "cascade")
 
@@ -88,9 +87,11 @@ class SvmTagger:
         rows = self.vocabulary.rows(np.concatenate(keys))
         units = np.concatenate([*owners, _NO_UNITS], dtype=np.int32)
         scores: Scores
-        if len(batch.units) <= _FEW_UNITS:
+        if len(batch.units) * len(rows) * len(self.bias) <= _SMALL_PRODUCT:
             scores = (units == batch.units[:, None]) @ self.weights.take(rows, axis=0)
         else:
+            from scipy.sparse import coo_array  # takes a third of a second, which one message can do without
+
             shape = len(batch.units), len(self.weights)
             scores = coo_array((np.ones(len(rows), np.float32), (units, rows)), shape) @ self.weights
         scores += self.bias
