@@ -88,7 +88,8 @@ def test_the_set_search_finds_what_brute_force_does():
     tagger.tag(batch)
     features = Queries(batch, options)
     values = numbers_in(arrays["value_keys"], value_keys(features.table(batch.units)))
-    for unit, found in enumerate(tagger.neighbours(features, batch.units)):
+    for unit in batch.units:
+        found = tagger.neighbours(features, unit)
         wanted = np.isin(arrays["member_keys"], features.sets[unit]) * stored.member_weights / MEMBER_STEPS
         distances = ((stored.values != values[unit]) @ stored.weights + wanted.sum() - stored.sets @ wanted).round(9)
         levels = np.unique(distances)[1:]

@@ -63,7 +63,9 @@ def explain_svm(tagger: SvmTagger, batch: Batch) -> Iterator[SvmExplanation]:
 def explain_memory(tagger: MemoryTagger, batch: Batch) -> Iterator[list[Neighbour]]:
     """For each unit, the instances that voted."""
     acts, words = tagger.bundle.manifest.acts, tagger.bundle.arrays["words"].tobytes().decode().split("\n")
-    for found in tagger.neighbours(Queries(batch, tagger.options), batch.units):
+    queries = Queries(batch, tagger.options)
+    for unit in batch.units.tolist():
+        found = tagger.neighbours(queries, unit)
         ballots = tagger.instances.votes[found.instances[: found.voters]].toarray()
         yield [
             Neighbour(distance, {acts[act]: int(ballot[act]) for act in ballot.nonzero()[0]}, words[instance])

@@ -1,6 +1,6 @@
 """The memory-based tagger: a unit gets the act of the training units most like it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dfutag.schemas.manifest import MemoryManifest
-from dfutag.tagging.batch import Batch
+from dfutag.tagging.batch import ACT, Batch
 from dfutag.tagging.bigrams import EMPTY, Queries
 from dfutag.tagging.bundle import Bundle
 from dfutag.tagging.hashing import keys_of
 from dfutag.tagging.neighbours import UNKNOWN, Instances, NeighbourIndex, Neighbours
-from dfutag.tagging.tagger import Tags, settle
-from dfutag.text.symbols import Indices, Symbols, symbols
+from dfutag.tagging.tagger import Tags
+from dfutag.text.symbols import Indices, Symbols, symbol, symbols
 
 
 def value_keys(table: Symbols) -> Symbols:
@@ -46,25 +46,21 @@ class MemoryTagger:
         self._act_symbols = symbols(bundle.manifest.acts)
 
     def tag(self, batch: Batch) -> Tags:
-        features, shares = Queries(batch, self.options), np.zeros(len(batch.units))
-
-        def choose(units: Indices) -> Indices:
-            acts = np.empty(len(units), np.intp)
-            for place, neighbours in enumerate(self.neighbours(features, units)):
-                acts[place], votes = self._index.vote(neighbours)
-                shares[units[place]] = (votes[acts[place]] + 0.5) / (votes.sum() + 1)
-            return acts
-
-        acts = settle(batch, self._act_symbols, np.zeros(len(batch.units), np.intp), choose)
+        queries, acts, shares = Queries(batch, self.options), np.empty_like(batch.units), np.empty(len(batch.units))
+        # A search costs the same alone as in a batch, so units go one by one, each with its final history.
+        for unit in batch.units.tolist():
+            acts[unit], votes = self._index.vote(self.neighbours(queries, unit))
+            shares[unit] = (votes[acts[unit]] + 0.5) / (votes.sum() + 1)
+            given = batch.given_acts.get(unit)
+            batch.own[ACT, unit] = self._act_symbols[acts[unit]] if given is None else symbol(given)
         slope, intercept = self.bundle.arrays["confidence"]
         confidences = 1 / (1 + np.exp(-intercept) * (1 / shares - 1) ** slope)
         return Tags(acts, confidences, ["neighbours"] * len(acts))
 
-    def neighbours(self, features: Queries, units: Indices) -> Iterator[Neighbours]:
-        table = features.table(units)
+    def neighbours(self, queries: Queries, unit: int) -> Neighbours:
+        table = queries.table(np.array([unit]))
         values = numbers_in(self.bundle.arrays["value_keys"], value_keys(table))
         if not self.options.empty_slots_match:
             values[table == EMPTY] = UNKNOWN
-        for unit, row in zip(units.tolist(), values, strict=True):
-            members = numbers_in(self.bundle.arrays["member_keys"], features.sets[unit])
-            yield self._index.nearest(row, members[members != UNKNOWN])
+        members = numbers_in(self.bundle.arrays["member_keys"], queries.sets[unit])
+        return self._index.nearest(values[0], members[members != UNKNOWN])

@@ -10,8 +10,9 @@ from dfutag.tagging.batch import Batch
 from dfutag.tagging.bundle import Bundle
 from dfutag.tagging.features import TEMPLATES, TEXT_TEMPLATES
 from dfutag.tagging.hashing import keys_of
+from dfutag.tagging.history import settle
 from dfutag.tagging.rules import Rule, Scores, standing
-from dfutag.tagging.tagger import Tags, settle
+from dfutag.tagging.tagger import Tags
 from dfutag.tagging.unit_features import UNIT_TEMPLATES, UnitKeys
 from dfutag.tagging.vocabulary import Vocabulary
 from dfutag.text.symbols import Indices, Symbols, symbols
