@@ -78,11 +78,11 @@ def api(data, _):
 
 
 def mailbox(data, _):
-    """The same threads again and again, so that thread state stays the same size and only the reading is measured."""
+    """The same messages again and again, so that thread state does not grow and only the reading is measured."""
     rows, archive = [], b"".join(path.read_bytes() + b"\n" for path in sorted((data / "mailboxes").glob("*.mbox")))
     for passes in (38, 380):
         with tempfile.NamedTemporaryFile() as file:
-            file.writelines(archive.replace(b"\n\n", b"\n\nPass %d.\n" % n) for n in range(passes))
+            file.writelines([archive] * passes)
             file.flush()
             rows.append((f"{file.tell() / 1e6:,.0f}", f"{peak_megabytes('tag', file.name):.0f}"))
     yield Table("`dfutag tag` on a large mbox", ("Mailbox, MB", "Peak memory, MB"), rows)

@@ -1,7 +1,10 @@
 """Faults that strike whole processes. The long version is tests/support/soak.py."""
 
 import signal
+import subprocess
+import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +14,18 @@ from tests.support.samples import traffic
 from tests.support.soak import is_clean, soak
 
 pytestmark = pytest.mark.apache_kafka("neither fences nor times out")
+
+ROOT = Path(__file__).parents[2]
+DIES_BEFORE_COMMITTING = """
+import signal, threading
+from dfutag.schemas.settings import Settings
+from dfutag.stream.client import client_for
+from dfutag.stream.worker import Worker
+from tests.support.faulty import with_hooks
+
+dying = with_hooks("producer", commit=lambda real: signal.raise_signal(signal.SIGKILL))
+Worker(Settings(), dying(client_for(Settings()))).run(threading.Event())
+"""
 
 
 @pytest.mark.parametrize("client", ["kafka-python", "confluent"])
@@ -23,32 +38,16 @@ def test_kills_joins_leaves_freezes_and_a_broker_restart_change_nothing(client):
 
 @pytest.mark.usefixtures("either_client")
 def test_by_default_another_worker_publishes_within_15_seconds_of_a_kill_in_mid_transaction(rig):
-    events = traffic(30_000)
-    victim, heir = rig.start_worker(), rig.start_worker()
-    wait_for(lambda: all(0 < worker.await_ready().get("/metrics")[1].count("lag{") < 6 for worker in (victim, heir)))
-
-    def frozen_in_mid_transaction():
-        victim.process.send_signal(signal.SIGSTOP)
-        time.sleep(0.3)
-        open_now = [t for listed in admin.list_transactions(state_filters=["Ongoing"]).values() for t in listed]
-        if not any(rig.prefix in transaction.transactional_id for transaction in open_now):
-            victim.process.send_signal(signal.SIGCONT)
-            return False
-        return True
-
-    with rig.admin() as admin:
-        heir.process.send_signal(signal.SIGSTOP)  # so that any open transaction is the victim's
-        for start in range(0, len(events), 1_000):
-            rig.send(sent := events[start : start + 1_000])
-            time.sleep(0.01 + start / 500_000)
-            if frozen_in_mid_transaction():
-                break
-        else:
-            pytest.fail("the victim was never caught with a transaction open")
-    victim.kill()
+    events, heir = traffic(300), rig.start_worker().await_ready()
+    expected = offline(events)
+    with subprocess.Popen([sys.executable, "-c", DIES_BEFORE_COMMITTING], env=rig.environment(), cwd=ROOT) as victim:
+        try:
+            wait_for(lambda: 0 < heir.get("/metrics")[1].count("lag{") < 6, what="the two to share the partitions")
+            rig.send(events)
+            assert victim.wait(60) == -signal.SIGKILL
+        finally:
+            victim.kill()
     killed_at = time.monotonic()
-    heir.process.send_signal(signal.SIGCONT)
-    expected = offline(events[: start + len(sent)])
     rig.values("units", len(expected))
     assert time.monotonic() - killed_at < 15
     rig.assert_output_is(expected)

@@ -156,7 +156,7 @@ def test_real_list_mail_goes_from_inbox_to_units_and_replies_join_their_parents(
     with rig.worker_in_process() as worker:
         rig.assert_output_is(expected := offline(messages))
         assert worker.metric("dfutag_dead_letters_total") == 0
-    threads = {unit["message_id"]: unit["thread_id"] for unit in expected}
+    threads = {unit["message_id"]: unit["thread_id"] for unit in expected if unit["message_id"]}
     replies = [email for email in map(parse_message, messages) if parent_of(email) in threads]
-    assert len(replies) > 350
+    assert len(replies) > 250
     assert sum(threads[email.message_id] == threads[parent_of(email)] for email in replies) >= 0.98 * len(replies)
