@@ -169,7 +169,7 @@ class _Lane:
             previous, count, stem = before.last_act if before else None, len(places), digest.hex()
             for index, (start, end) in enumerate(places or [_NOWHERE]):
                 text, act, name, confidence, decided_by, power = next(labels) if count else _NOTHING[kind]
-                # Positional arguments build a unit three times as fast as keywords.
+                # Positional arguments build a unit faster than keywords.
                 unit = Unit(
                     1, f"{stem}-{index}", kind, timestamp, thread_id, message_id, position, index, count, speaker,
                     text, start, end, act, name, confidence, decided_by, previous, power, model, metadata,

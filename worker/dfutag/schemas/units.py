@@ -13,7 +13,7 @@ NO_ACT = "NONE"
 DecidedBy = Literal["cascade", "fallback", "highest", "neighbours", "given", "empty"]
 
 
-# Not frozen: a frozen dataclass takes three times as long to build, and this is the hot path.
+# Not frozen: a frozen dataclass is slower to build, and this is the hot path.
 @dataclass(slots=True)
 class Unit:
     """One dialog functional unit and its act."""

@@ -1,8 +1,8 @@
 """Fills kafka-python's record batches directly.
 
-`send` checks metadata, takes five locks and builds a future for every record: four fifths of what writing one costs.
+`send` checks metadata, takes locks and builds a future for every record: most of what writing one costs.
 Here `send` only opens each batch, and the records after it go straight in. That reaches into the client, so its version
-is pinned, and a test holds the result equal to plain `send`.
+is pinned, and a test checks that every record arrives whole and in order.
 """
 
 import time

@@ -11,7 +11,7 @@ _TOUCHED = struct.Struct("d")
 
 
 class Store:
-    """States stay encoded, each behind the time that it was written, which is a third of the memory of objects."""
+    """States stay encoded, each behind the time that it was written, which takes less memory than objects."""
 
     def __init__(self) -> None:
         # Oldest first, since `put` moves a thread to the end. The types expire at different ages, so each has a dict.

@@ -40,7 +40,7 @@ class ChunkTokenizer:
         if not chunk.isascii():
             chunk = chunk.translate(_TYPOGRAPHY)
         elif chunk not in self._exceptions:
-            # Most new chunks are a plain word, perhaps with a mark after it, and spaCy takes 30 times as long.
+            # Most new chunks are a plain word, perhaps with a mark after it, and spaCy is slow to call.
             if chunk.isalpha():
                 return [chunk]
             word, mark = chunk[:-1], chunk[-1]
