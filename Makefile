@@ -31,7 +31,7 @@ models: .venv/has-models
 	$(BIN)/python -m dfutag_models.swda.recipe $(CORPORA)/swda
 
 schemas: .venv/has-demo
-	$(BIN)/python -m dfutag.schemas.export schemas
+	$(BIN)/python -m dfutag.schema_files schemas
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks import growth, offline, quality, streaming
-from dfutag.training.tables import Plot
+from dfutag.papers.tables import Plot
 from tests.support.apache_kafka import apache_kafka
 
 WITH_BROKER = (streaming.throughput, streaming.latency, streaming.idle, growth.scaling, growth.state, growth.endurance)

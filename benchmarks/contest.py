@@ -14,7 +14,7 @@ import psutil
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from dfutag.stream.client import client_for
+from dfutag.stream.clients.protocols import client_for
 from tests.support.rig import Rig, wait_for
 
 WORKERS = {"worker, kafka-python": "kafka-python", "worker, confluent": "confluent"}

@@ -7,11 +7,12 @@ from contextlib import closing
 
 from benchmarks import workloads
 from benchmarks.contest import WORKERS, await_committed, cpu_seconds, drain, fresh_rig, megabytes
-from dfutag.pipeline import Pipeline
+from dfutag.models import Models
+from dfutag.papers.tables import Table
+from dfutag.pipeline.pipeline import Pipeline
 from dfutag.schemas.events import Turn
 from dfutag.schemas.state import WINDOW, encode_state
 from dfutag.schemas.tagging_settings import TaggingSettings
-from dfutag.training.tables import Table
 from tests.support.rig import wait_for
 
 WORKER = "worker, kafka-python"
@@ -62,7 +63,7 @@ def scaling(data, address):
 
 def state(_, address):
     talk = [Turn(thread_id="t", message_id=str(n), speaker="AB"[n % 2], text="Do you like it?") for n in range(WINDOW)]
-    full = encode_state(Pipeline(TaggingSettings()).tag(talk, {}).states["t"])
+    full = encode_state(Pipeline(Models(TaggingSettings())).tag(talk, {})[-1].state)
     rows = []
     with fresh_rig(address) as rig:
         rig.send_records("changelog", ((f"call-{number:07}", full) for number in range(1_000_000)))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import dfutag
 from benchmarks import workloads
+from dfutag.papers.tables import Table
 from dfutag.schemas.corpus import units_of
 from dfutag.schemas.manifest import MemoryOptions
 from dfutag.tagging.bigrams import EMPTY, Queries
@@ -16,7 +17,6 @@ from dfutag.tagging.memory import MemoryTagger
 from dfutag.training.corpora import read_corpus
 from dfutag.training.examples import batch_of, examples_of
 from dfutag.training.memory import remember
-from dfutag.training.tables import Table
 from tests.support.rig import DFUTAG
 from tests.support.samples import mail
 from tests.support.timbl import never_matching, timbl

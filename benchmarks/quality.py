@@ -12,9 +12,9 @@ from mailparser_reply import EmailReplyParser as MailParserReply
 from benchmarks.peer_models import make_nlp
 from dfutag import Email, zones_of
 from dfutag.mail.zones import cut_email
+from dfutag.papers.tables import Table, percent
 from dfutag.text.prose import cut_prose
 from dfutag.training.evaluation import boundaries
-from dfutag.training.tables import Table, percent
 from dfutag.training.treebank import read_documents
 
 # The corpus counts list footers, disclaimers, code and logs as authored. This finds them without dfutag's own rules.

@@ -10,9 +10,9 @@ import numpy as np
 from benchmarks import workloads
 from benchmarks.contest import WORKERS, cpu_seconds, drain, fresh_rig, latencies, megabytes
 from benchmarks.peer_models import PeerModel
+from dfutag.papers.tables import Plot, Table
 from dfutag.training.corpora import read_corpus
 from dfutag.training.plots import as_svg, new_axes, styled
-from dfutag.training.tables import Plot, Table
 
 FLOORS = ("floor, kafka-python", "floor, confluent")
 RUNS = 3

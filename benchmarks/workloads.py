@@ -4,7 +4,7 @@ import json
 import re
 from itertools import cycle, islice
 
-from dfutag.mail.mailboxes import split_mbox
+from dfutag.intake.mailboxes import split_mbox
 from dfutag.training.corpora import read_corpus
 
 _ID = re.compile(rb"<([^<>\s]+@[^<>\s]+)>")

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import dfutag
 from dfutag.cli import main
-from dfutag.stream.embedded import embedded_broker
+from dfutag.stream.clients.embedded import embedded_broker
 from tests.support import apache_kafka
 from tests.support.rig import Rig
 

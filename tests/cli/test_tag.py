@@ -75,6 +75,27 @@ def test_text_cannot_command_the_terminal(cli, tmp_path, command):
     assert not {*"\x1b\x07\x9b\u202e"} & {*shown}
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["tag", "{}/a.jsonl"],
+        ["tag", "{}/empty"],
+        ["tag", "{}/missing"],
+        ["tag", "{}/a.jsonl", "--config", "{}/a.jsonl"],
+        ["tag", "{}/a.jsonl", "--turn-model", "{}"],
+        ["train", "{}/a.jsonl", "--out", "{}"],
+        ["tail", "{}"],
+    ],
+)
+def test_a_files_name_cannot_command_the_terminal(cli, tmp_path, arguments):
+    folder = tmp_path / "odd\x1b]0;title\x07\x9b2J\u202e"
+    (folder / "empty").mkdir(parents=True)
+    (folder / "a.jsonl").write_text("{oops\n")
+    result = cli(*(argument.format(folder) for argument in arguments))
+    assert "odd" in result.stderr
+    assert not {*"\x1b\x07\x9b\u202e"} & {*result.stdout + result.stderr}
+
+
 def test_show_zones_says_what_was_left_out_and_why(cli, tmp_path):
     (tmp_path / "m.eml").write_bytes(mail("Done.\n\n> Please sign.\n"))
     assert "quoted: starts with a quote mark\n  > Please sign." in cli("tag", "--show-zones", tmp_path / "m.eml").stdout

@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from dfutag.models import load_bundle
 from dfutag.schemas.corpus import LabelledThread, units_of
-from dfutag.tagging.bundle import load_bundle
 from tests.conftest import program
 from tests.support.samples import dialog_corpus, email_corpus, write_corpus
 
@@ -49,6 +49,8 @@ def test_a_users_labels_are_added_to_a_base_corpus(cli, tmp_path):
         (email_corpus(1, seed=3), [], "one thread"),
         (email_corpus(), ["--order", "NOPE"], "no act NOPE"),
         (email_corpus(), ["--slots", "5"], "--slots is not an option of the svm learner"),
+        (email_corpus(), ["--learner", "memory", "--slots", "5"], "--slots is not an option of --bigrams set"),
+        (email_corpus(), ["--learner", "forest"], "It has svm and memory"),
         (email_corpus(), ["--learner", "memory", "--bigrams", "none", "--no-history"], "nothing to compare"),
     ],
 )

@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from dfutag.schemas.settings import Settings
-from dfutag.stream.embedded import free_port
+from dfutag.stream.clients.embedded import free_port
 from tests.conftest import program
 from tests.support.rig import wait_for
 from tests.support.samples import traffic

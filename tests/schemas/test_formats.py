@@ -7,9 +7,10 @@ import jsonschema
 import pytest
 
 import dfutag
-from dfutag.pipeline import Pipeline
-from dfutag.schemas.events import event_from
-from dfutag.schemas.export import exported
+from dfutag.intake.json_events import event_from
+from dfutag.models import Models
+from dfutag.pipeline.pipeline import Pipeline, latest_states
+from dfutag.schema_files import exported
 from dfutag.schemas.state import decode_state, encode_state
 from dfutag.schemas.tagging_settings import TaggingSettings
 from tests.support.rig import offline
@@ -25,11 +26,11 @@ def test_the_schema_files_are_current():
 
 def test_what_is_written_fits_its_schema():
     events = traffic(100)
-    states = Pipeline(TaggingSettings()).tag([*map(event_from, events)], {}).states.values()
+    states = latest_states(Pipeline(Models(TaggingSettings())).tag(map(event_from, events), {})).values()
     written = {
         "event": events,
         "unit": offline(events),
-        "thread-state": [json.loads(encode_state(s)) for s in states if s],
+        "thread-state": [json.loads(encode_state(s)) for s in states],
     }
     for name, records in written.items():
         validator = jsonschema.Draft202012Validator(json.loads(exported()[f"{name}.schema.json"]))
@@ -50,10 +51,10 @@ def test_thread_state_in_format_1_carries_on_as_if_it_had_never_been_stored():
     ]
     after = [before[0], {"type": "turn", "thread_id": "t", "speaker": "B", "text": "Yes."}]
     after.append({"type": "email", "thread_id": "t", "in_reply_to": "<a@x>", "text": "I will."})
-    pipeline, stored = Pipeline(TaggingSettings()), decode_state((RELEASED / "state-1.json").read_bytes())
-    resumed = pipeline.tag([*map(event_from, after)], {"t": stored}).outcomes
-    assert resumed == pipeline.tag([*map(event_from, before + after)], {}).outcomes[len(before) :]
-    assert resumed[0] == []
+    pipeline, stored = Pipeline(Models(TaggingSettings())), decode_state((RELEASED / "state-1.json").read_bytes())
+    resumed = pipeline.tag([*map(event_from, after)], {"t": stored})
+    assert resumed == pipeline.tag([*map(event_from, before + after)], {})[len(before) :]
+    assert resumed[0] is None
 
 
 @pytest.mark.parametrize("name", ["svm-1", "memory-1"])

@@ -8,7 +8,7 @@ from contextlib import ExitStack, closing, contextmanager
 import pytest
 from kafka import TopicPartition
 
-from dfutag.stream.client import BrokerTrouble, client_for
+from dfutag.stream.clients.protocols import BrokerTrouble, client_for
 from dfutag.stream.transaction import commit
 from tests.support.faulty import OnCall, fail_after, fail_before, with_hooks
 from tests.support.rig import offline, wait_for

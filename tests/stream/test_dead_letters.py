@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from dfutag import pipeline
 from dfutag.cli.dead_letters import REASONS
+from dfutag.pipeline import cut as pipeline
 from dfutag.schemas.dead_letters import DeadLetter
 from dfutag.schemas.errors import Reason
 from dfutag.stream import stages

@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[2]
 DIES_BEFORE_COMMITTING = """
 import signal, threading
 from dfutag.schemas.settings import Settings
-from dfutag.stream.client import client_for
+from dfutag.stream.clients.protocols import client_for
 from dfutag.stream.worker import Worker
 from tests.support.faulty import with_hooks
 

@@ -9,7 +9,7 @@ from kafka import TopicPartition
 
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.manifest import MemoryOptions
-from dfutag.stream.client import client_for, partition_of
+from dfutag.stream.clients.protocols import client_for, partition_of
 from dfutag.stream.restore import restore
 from dfutag.stream.transaction import commit
 from dfutag.training.memory import train_memory

@@ -5,9 +5,9 @@ import socket
 import pytest
 
 from dfutag.schemas.errors import DfutagError
-from dfutag.stream.client import client_for
-from dfutag.stream.embedded import free_port
-from dfutag.stream.health import Health
+from dfutag.stream.clients.embedded import free_port
+from dfutag.stream.clients.protocols import client_for
+from dfutag.stream.observe.health import Health
 from tests.support.rig import Rig
 
 
@@ -80,7 +80,7 @@ def test_topics_that_would_lose_something_are_refused(rig, role, partitions, pol
 
 def test_health_fails_when_the_loop_stops_advancing(monkeypatch):
     clock = [0]
-    monkeypatch.setattr("dfutag.stream.health.time", type("Clock", (), {"monotonic": lambda: clock[0]}))
+    monkeypatch.setattr("dfutag.stream.observe.health.time", type("Clock", (), {"monotonic": lambda: clock[0]}))
     health = Health(stall_timeout=60)
     assert (health.is_alive, health.is_ready) == (True, False)
     health.beat(ready=True)

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from dfutag.mail.mailboxes import split_mbox
-from dfutag.mail.mime import parse_message
+from dfutag.intake.mailboxes import split_mbox
+from dfutag.intake.raw_mail import parse_message
 from dfutag.mail.threads import parent_of
 from dfutag.schemas.events import encode_event
 from dfutag.training.corpora import read_corpus

@@ -1,6 +1,6 @@
 """Puts a fault at an exact step of a real client."""
 
-from dfutag.stream.client import BrokerTrouble
+from dfutag.stream.clients.protocols import BrokerTrouble
 
 
 class Spy:

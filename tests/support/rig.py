@@ -21,8 +21,8 @@ from prometheus_client.parser import text_string_to_metric_families
 import dfutag
 from dfutag.schemas.settings import Settings
 from dfutag.schemas.units import encode_unit
-from dfutag.stream.client import client_for
-from dfutag.stream.embedded import free_port
+from dfutag.stream.clients.embedded import free_port
+from dfutag.stream.clients.protocols import client_for
 from dfutag.stream.topics import open_topics
 from dfutag.stream.worker import Worker
 

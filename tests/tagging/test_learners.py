@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 
 import dfutag
+from dfutag import learners
+from dfutag.models import Models, load_bundle
 from dfutag.schemas.corpus import LabelledThread
 from dfutag.schemas.events import Turn
 from dfutag.schemas.manifest import MemoryOptions
 from dfutag.schemas.tagging_settings import TaggingSettings
-from dfutag.tagging.bundle import load_bundle
 from dfutag.training.evaluation import evaluate, events_of
+from dfutag.training.examples import batch_of
 from dfutag.training.memory import train_memory
 from dfutag.training.svm import SvmOptions, train_svm
 from tests.support.rig import offline
@@ -42,7 +44,7 @@ def folder(learner, tmp_path):
 
 
 def test_it_learns_to_use_its_own_history(folder):
-    result = evaluate(dialog_corpus(10, seed=1), TaggingSettings(turn_model=folder), "turn")
+    result = evaluate(dialog_corpus(10, seed=1), Models(TaggingSettings(turn_model=folder))["turn"], "turn")
     assert result.accuracy > 0.97
     assert result.calibration.expected_error < 0.1
 
@@ -55,6 +57,16 @@ def test_a_batch_equals_one_event_at_a_time(folder):
     events = [event for event in traffic(300, threads=5) if event["type"] == "turn"]
     one_by_one = dfutag.Tagger(turn_model=folder)
     assert [unit for event in events for unit in one_by_one.tag(event)] == dfutag.Tagger(turn_model=folder).tag(events)
+
+
+def test_tagging_and_explaining_leave_the_batch_as_it_was(folder):
+    tagger, batch = Models(TaggingSettings(turn_model=folder))["turn"], batch_of(dialog_corpus(2), uses_speakers=True)
+    batch.nodes.flags.writeable = False
+    assert len(tagger.tag(batch).acts) == len(list(tagger.explain(batch, 3))) == len(batch.units)
+
+
+def test_the_suite_covers_every_learner():
+    assert {trained(name).manifest.learner for name in LEARNERS} == learners.LEARNERS.keys()
 
 
 def test_nothing_looks_ahead(folder):

@@ -12,6 +12,7 @@ from dfutag.schemas.manifest import MemoryOptions
 from dfutag.tagging.bigrams import EMPTY, Queries, bigrams_of
 from dfutag.tagging.memory import MemoryTagger, instances_in, numbers_in, value_keys
 from dfutag.tagging.neighbours import MEMBER_STEPS, NeighbourIndex
+from dfutag.text.symbols import symbols
 from dfutag.training.corpora import read_corpus
 from dfutag.training.examples import batch_of
 from dfutag.training.memory import gain_ratio, remember, store
@@ -56,7 +57,6 @@ def assert_equals_timbl(train, test, options):
     known, unknown = (batch_of(corpus, True, gold_history=True) for corpus in (train, test))
     tagger = MemoryTagger(bundle)
     ours = tagger.tag(unknown).acts.tolist()
-    known.own[0] = [tagger._act_symbols[bundle.manifest.acts.index(unit.act)] for unit in units_of(train)]
     tables = [Queries(batch, options).table(batch.units) for batch in (known, unknown)]
     queries = tables[1].tolist() if options.empty_slots_match else never_matching(tables[1], EMPTY)
     labels = [bundle.manifest.acts.index(unit.act) for unit in units_of(train)]
@@ -85,11 +85,11 @@ def test_the_set_search_finds_what_brute_force_does():
     options = MemoryOptions(k=2, least_votes=10)
     tagger = MemoryTagger(remember(email_corpus(400, noise=0.3), "mine", options))
     batch, arrays, stored = batch_of(email_corpus(10, seed=1), False), tagger.bundle.arrays, tagger.instances
-    tagger.tag(batch)
+    batch = batch.assuming(symbols(tagger.bundle.manifest.acts)[tagger.tag(batch).acts])
     features = Queries(batch, options)
     values = numbers_in(arrays["value_keys"], value_keys(features.table(batch.units)))
     for unit in batch.units:
-        found = tagger.neighbours(features, unit)
+        found = tagger.neighbours(features.table(np.array([unit])), features.sets[unit])
         wanted = np.isin(arrays["member_keys"], features.sets[unit]) * stored.member_weights / MEMBER_STEPS
         distances = ((stored.values != values[unit]) @ stored.weights + wanted.sum() - stored.sets @ wanted).round(9)
         levels = np.unique(distances)[1:]

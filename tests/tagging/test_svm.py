@@ -1,6 +1,7 @@
 """The folded weight matrix, the features and the rules, each against its slow and obvious version."""
 
 from collections import Counter
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -54,10 +55,10 @@ def test_folded_scores_equal_scikit_learns_calibrated_probabilities():
 
 
 def batch_from(*messages):
-    gathered, follows = Messages(), None
-    for position, (speaker, texts) in enumerate(messages):
-        follows = gathered.add(texts, position, speaker, follows)
-    return Batch(gathered, Lexicon())
+    speakers, texts = zip(*messages, strict=True)
+    places = range(len(messages))
+    follows = [None, *places[:-1]]
+    return Batch(Messages([*chain(*texts)], [*map(len, texts)], places, speakers, follows, {}), Lexicon())
 
 
 def named(template, batch):

@@ -1,15 +1,15 @@
 """The Python API: the worker's pipeline, with thread state in memory."""
 
-import gc
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from threading import Lock
 from typing import Any
 
-from dfutag.mail.mime import parse_record
-from dfutag.pipeline import Pipeline
+from dfutag.intake.decoders import parse_record
+from dfutag.intake.json_events import event_from
+from dfutag.models import Models
+from dfutag.pipeline.pipeline import Outcome, Pipeline, latest_states
 from dfutag.schemas.errors import Rejected
-from dfutag.schemas.events import Email, Event, Turn, event_from
+from dfutag.schemas.events import Email, Event, Turn
 from dfutag.schemas.state import ThreadState
 from dfutag.schemas.tagging_settings import TaggingSettings, checked
 from dfutag.schemas.units import Unit
@@ -27,18 +27,6 @@ def read_event(message: Message) -> Event:
     return message
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A batch makes thousands of objects and no cycles. Searching them for cycles would add half to its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 class Tagger:
     """Tags events, and remembers each thread until an event ends it. Safe to share between threads.
 
@@ -46,7 +34,7 @@ class Tagger:
     """
 
     def __init__(self, **settings: Any) -> None:
-        self._pipeline = Pipeline(checked(TaggingSettings, **settings))
+        self._pipeline = Pipeline(Models(checked(TaggingSettings, **settings)))
         self._states: dict[str, ThreadState] = {}
         self._lock = Lock()
 
@@ -54,26 +42,25 @@ class Tagger:
         """The units of one message or of many, in order. If any is `Rejected`, no thread changes."""
         batch = [messages] if isinstance(messages, Turn | Email | Mapping | bytes | str) else list(messages)
         units: list[Unit] = []
-        with self._lock, _collector_paused():
-            events = [read_event(message) for message in batch]
-            tagged = self._pipeline.tag(events, self._states)
-            for outcome in tagged.outcomes:
+        with self._lock:
+            outcomes = self._pipeline.tag(map(read_event, batch), self._states)
+            for outcome in filter(None, outcomes):
                 if isinstance(outcome, Rejected):
                     raise outcome
-                units += outcome
-            self._remember(tagged.states)
+                units += outcome.units
+            self._remember(outcomes)
         return units
 
     def tag_each(self, events: Sequence[Event]) -> list[list[Unit] | Rejected]:
         """For each event, its units or the reason why it has none. A duplicate has an empty list."""
         with self._lock:
-            tagged = self._pipeline.tag(events, self._states)
-            self._remember(tagged.states)
-        return tagged.outcomes
+            outcomes = self._pipeline.tag(events, self._states)
+            self._remember(outcomes)
+        return [one if isinstance(one, Rejected) else one.units if one else [] for one in outcomes]
 
-    def _remember(self, states: Mapping[str, ThreadState | None]) -> None:
-        for thread_id, state in states.items():
-            if state is None:
-                self._states.pop(thread_id, None)
-            else:
+    def _remember(self, outcomes: Iterable[Outcome]) -> None:
+        for thread_id, state in latest_states(outcomes).items():
+            if state.message_count:
                 self._states[thread_id] = state
+            else:
+                self._states.pop(thread_id, None)

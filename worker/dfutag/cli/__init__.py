@@ -4,9 +4,11 @@ import io
 import logging
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
+from dfutag.cli.escaping import printable
 from dfutag.cli.tuning import collect_garbage_rarely
 
 _COMMANDS = ("demo", "run", "send", "tail", "tag", "train", "evaluate", "explain", "reproduce", "dead-letters")
@@ -22,6 +24,15 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"dfutag.cli.{cmd_name.replace('-', '_')}").command
         return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.exceptions.NoArgsIsHelpError:
+            raise
+        except click.UsageError as error:
+            # It may quote an argument, and a shell's wildcard makes arguments of files' names.
+            raise click.UsageError(printable(error.format_message()), error.ctx) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -52,4 +63,4 @@ def main() -> None:
 
         if not isinstance(error, DfutagError | OSError):
             raise
-        sys.exit(f"dfutag: {error}")
+        sys.exit(f"dfutag: {printable(str(error))}")

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from dfutag.cli.escaping import printable
 from dfutag.cli.options import config_option, connection_options, format_option
 
 # The values of `Reason`, spelled out so that --help does not wait for pydantic.
@@ -27,7 +28,7 @@ def command() -> None:
 @config_option
 def list_command(reasons: tuple[str, ...], output_format: str | None, **flags: Any) -> None:
     """Show each reject's origin and reason. JSONL also has its original bytes."""
-    from dfutag.cli.display import printable, wants_jsonl
+    from dfutag.cli.display import wants_jsonl
     from dfutag.schemas.settings import load_settings
     from dfutag.stream.dead_letters import list_dead_letters
 

@@ -20,7 +20,7 @@ def command() -> None:
     from dfutag.schemas.errors import DfutagError
     from dfutag.schemas.settings import Settings
     from dfutag.schemas.units import Unit, decode_unit
-    from dfutag.stream.embedded import embedded_broker
+    from dfutag.stream.clients.embedded import embedded_broker
     from dfutag.stream.endpoints import follow_units, send_events
     from dfutag.stream.worker import Worker
     from dfutag.tagging.acts import ACT_NAMES

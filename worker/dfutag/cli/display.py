@@ -1,6 +1,5 @@
 """Shows units and zones. Users' text is only ever shown as text: no markup, and no control characters."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from itertools import groupby
@@ -9,11 +8,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from dfutag.cli.escaping import printable
 from dfutag.mail.lines import ZoneKind
 from dfutag.mail.zones import Zone
 from dfutag.schemas.units import Unit
 
-_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STYLES = {
     "bold red": "REQUEST_ACTION ad",
     "bold yellow": "REQUEST_INFORMATION qy qw qo qy^d qw^d qrr ^g br",
@@ -30,11 +29,6 @@ def terminal() -> Console:
 
 def wants_jsonl(output_format: str | None) -> bool:
     return output_format == "jsonl" or (output_format is None and not sys.stdout.isatty())
-
-
-def printable(text: str) -> str:
-    """One line that cannot move the cursor or change the terminal."""
-    return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", " ".join(text.split()))
 
 
 def act_label(act: str, name: str | None = None) -> Text:

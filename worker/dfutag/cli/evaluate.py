@@ -32,7 +32,9 @@ def command(
 ) -> None:
     """Score a model on labelled threads, tagged exactly as the worker would tag them."""
     from dfutag.cli.display import act_label, table, terminal
+    from dfutag.models import Models
     from dfutag.schemas.corpus import has_speakers
+    from dfutag.schemas.events import EventType
     from dfutag.schemas.settings import load_settings
     from dfutag.training.corpora import read_corpus
     from dfutag.training.evaluation import evaluate
@@ -45,7 +47,8 @@ def command(
     is_email = named == ["email"] if len(named) == 1 else not has_speakers(threads)
     if model:
         flags["email_model" if is_email else "turn_model"] = model
-    result = evaluate(threads, load_settings(**flags), "email" if is_email else "turn", gold_history)
+    event_type: EventType = "email" if is_email else "turn"
+    result = evaluate(threads, Models(load_settings(**flags))[event_type], event_type, gold_history)
     if report:
         report.write_text(html_report(result), encoding="utf-8")
     if output_format == "json":

@@ -25,9 +25,10 @@ def command(messages: tuple[str, ...], event_type: str, top: int, **flags: Any) 
 
     from dfutag.cli.explanations import print_explanations
     from dfutag.cli.inputs import Inputs
-    from dfutag.pipeline import Pipeline
+    from dfutag.intake.json_events import event_from
+    from dfutag.models import Models
+    from dfutag.pipeline.pipeline import Pipeline
     from dfutag.schemas.errors import Rejected
-    from dfutag.schemas.events import event_from
     from dfutag.schemas.settings import load_settings
 
     # Path.exists raises on a text too long to be a name.
@@ -36,8 +37,8 @@ def command(messages: tuple[str, ...], event_type: str, top: int, **flags: Any) 
     events = [event for _, batch in inputs.batches() for event in batch]
     if not are_files:
         events = [event_from({"type": event_type, "thread_id": "explained", "text": text}) for text in messages]
-    pipeline = Pipeline(load_settings(**flags), observe=partial(print_explanations, top=top))
-    for outcome in pipeline.tag(events, {}).outcomes:
+    pipeline = Pipeline(Models(load_settings(**flags)), observe=partial(print_explanations, top=top))
+    for outcome in pipeline.tag(events, {}):
         if isinstance(outcome, Rejected):
             raise outcome
     sys.exit(bool(inputs.rejected))

@@ -1,19 +1,13 @@
 """Prints explanations."""
 
-from collections.abc import Iterator
-
-from rich.console import RenderableType
 from rich.text import Text
 
-from dfutag.cli.display import act_label, printable, table, terminal
+from dfutag.cli.display import act_label, table, terminal
+from dfutag.cli.escaping import printable
 from dfutag.tagging.acts import ACT_NAMES
 from dfutag.tagging.batch import Batch
-from dfutag.tagging.explanations import Step, explain_memory, explain_svm
-from dfutag.tagging.memory import MemoryTagger
-from dfutag.tagging.svm import SvmTagger
 from dfutag.tagging.tagger import Tagger
 
-_WORTH_SHOWING = 0.02
 _HOW = {
     "cascade": "the first to fire",
     "fallback": "no preferred act fired, and it is the most probable",
@@ -24,39 +18,18 @@ _HOW = {
 
 def print_explanations(tagger: Tagger, batch: Batch, top: int) -> None:
     console, tags = terminal(), tagger.tag(batch)
-    for unit, tables in enumerate(_tables(tagger, batch, top)):
+    for unit, evidence in enumerate(tagger.explain(batch, top)):
         console.print()
         console.print(printable(batch.texts[unit]), style="bold underline")
         if unit in batch.given_acts:
             console.print(act_label(batch.given_acts[unit]), "as given")
             continue
-        act = tagger.bundle.manifest.acts[tags.acts[unit]]
+        act, how = tagger.bundle.manifest.acts[tags.acts[unit]], tags.decided_by[unit]
         verdict = f" ({printable(ACT_NAMES.get(act, act))}), confidence {tags.confidences[unit]:.2f}: "
-        console.print(Text.assemble(act_label(act), verdict, _HOW[tags.decided_by[unit]]))
-        for shown in tables:
-            console.print(shown)
-
-
-def _tables(tagger: Tagger, batch: Batch, top: int) -> Iterator[list[RenderableType]]:
-    if isinstance(tagger, MemoryTagger):
-        for neighbours in explain_memory(tagger, batch):
-            rows = [
-                (one.words[:70], " ".join(f"{act}:{count}" for act, count in one.votes.items()), f"{one.distance:.4f}")
-                for one in neighbours[:top]
-            ]
-            yield [table(None, (f"neighbour (of {len(neighbours):,})", "votes", "distance"), rows, 2)]
-    elif isinstance(tagger, SvmTagger):
-        for act, steps, features in explain_svm(tagger, batch):
-            shown = [
-                (number, act_label(step.act), _outcome(step, act), f"{step.probability:.3f}", f"{step.threshold:.2f}")
-                for number, step in enumerate(steps, start=1)
-                if len(steps) <= top or step.probability > _WORTH_SHOWING or step.act == act
-            ]
-            yield [
-                table(None, ("step", "act", "", "probability", "threshold"), shown, 3),
-                table(None, ("feature", "log-odds"), [(name, f"{weight:+.2f}") for name, weight in features[:top]]),
-            ]
-
-
-def _outcome(step: Step, chosen: str) -> str:
-    return ", ".join(filter(None, ("fires" * int(step.probability > step.threshold), "chosen" * (step.act == chosen))))
+        console.print(Text.assemble(act_label(act), verdict, _HOW.get(how, how)))
+        for one in evidence:
+            rows = (
+                [act_label(cell) if name == "act" else cell for name, cell in zip(one.header, row, strict=True)]
+                for row in one.rows
+            )
+            console.print(table(None, one.header, rows, one.text_columns))

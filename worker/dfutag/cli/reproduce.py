@@ -22,11 +22,11 @@ def command(corpus: Path, paper: str | None, search: Any, samples: int, out: Pat
     CORPUS is the folder of the email corpus or of Switchboard. With the full search, the cascade's tables take most of
     an hour on two cores.
     """
-    from dfutag.cli.display import printable
-    from dfutag.training.cascade_tables import cascade_tables
+    from dfutag.cli.escaping import printable
+    from dfutag.papers.cascade_tables import cascade_tables
+    from dfutag.papers.memory_tables import memory_tables
+    from dfutag.papers.tables import Plot
     from dfutag.training.corpora import read_whole_corpus
-    from dfutag.training.memory_tables import memory_tables
-    from dfutag.training.tables import Plot
 
     is_memory = paper == "memory" or (paper is None and (corpus / "splits.json").exists())
     for result in (

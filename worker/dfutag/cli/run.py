@@ -31,8 +31,8 @@ def command(**flags: Any) -> None:
         signal.signal(number, lambda *_: _stop(stopping))
 
     from dfutag.schemas.settings import load_settings
-    from dfutag.stream.health import serve_http
-    from dfutag.stream.logs import log_as_json
+    from dfutag.stream.observe.health import serve_http
+    from dfutag.stream.observe.logs import log_as_json
     from dfutag.stream.worker import Worker
 
     settings = load_settings(**flags)

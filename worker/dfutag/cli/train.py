@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from dfutag.cli.escaping import printable
 from dfutag.cli.options import EXISTING_PATH, corpus_options, rule_options
 
 
@@ -13,7 +14,7 @@ from dfutag.cli.options import EXISTING_PATH, corpus_options, rule_options
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="The bundle's folder.")
 @click.option("--name", help="The model's name in units and metrics. Default: the folder's.")
 @click.option("--base", type=EXISTING_PATH, help="A larger corpus to add CORPUS to.")
-@click.option("--learner", type=click.Choice(["svm", "memory"]), default="svm", show_default=True)
+@click.option("--learner", metavar="NAME", default="svm", show_default=True, help="Or memory.")
 @click.option(
     "--search",
     type=click.Choice(["full", "quick", "none"]),
@@ -42,24 +43,15 @@ def command(
 
     CORPUS is JSON Lines, CSV (thread, message, speaker, text, act), or the Switchboard or MRDA files.
     """
-    from dfutag.schemas.errors import DfutagError
-    from dfutag.schemas.manifest import MemoryOptions
-    from dfutag.schemas.tagging_settings import checked
+    from dfutag.learners import learner_named
     from dfutag.training.corpora import added_to, read_corpus
-    from dfutag.training.memory import train_memory
-    from dfutag.training.svm import SvmOptions, train_svm
 
-    given = {flag: value for flag, value in flags.items() if value not in (None, ())}
-    if strays := given.keys() - (SvmOptions if learner == "svm" else MemoryOptions).model_fields.keys():
-        raise DfutagError(f"--{min(strays).replace('_', '-')} is not an option of the {learner} learner.")
+    chosen = learner_named(learner)
     threads, name = read_corpus(corpus, split, continuations), name or out.resolve().name
     if base:
         threads = added_to(read_corpus(base, split, continuations), threads)
     out.mkdir(parents=True, exist_ok=True)
-    if learner == "svm":
-        bundle = train_svm(threads, name, checked(SvmOptions, **given)).bundle
-    else:
-        bundle = train_memory(threads, name, checked(MemoryOptions, **given))
+    bundle = chosen.train(threads, name, {flag: value for flag, value in flags.items() if value not in (None, ())})
     bundle.save(out)
-    manifest = bundle.manifest
-    click.echo(f"Saved {bundle.version} in {out}: {len(manifest.acts)} acts from {sum(manifest.counts):,} units.")
+    acts, units = len(bundle.manifest.acts), sum(bundle.manifest.counts)
+    click.echo(printable(f"Saved {bundle.version} in {out}: {acts} acts from {units:,} units."))

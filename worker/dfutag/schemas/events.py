@@ -1,6 +1,5 @@
 """Events: the emails and dialog turns that come in."""
 
-from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
@@ -11,25 +10,23 @@ from pydantic import (
     ConfigDict,
     Field,
     TypeAdapter,
-    ValidationError,
     WrapValidator,
     model_validator,
 )
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
-from dfutag.schemas.errors import Reason, Rejected, describe
 from dfutag.schemas.limits import (
     MAX_ACT_CHARS,
     MAX_BODY_CHARS,
     MAX_METADATA_BYTES,
     MAX_NAME_CHARS,
-    MAX_RECORD_BYTES,
     MAX_UNIT_CHARS,
     MAX_UNITS,
 )
 from dfutag.schemas.timestamps import read_timestamp
 
 EventType = Literal["email", "turn"]
+EVENT_TYPES: tuple[EventType, ...] = ("email", "turn")
 
 
 def _small_enough(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -83,6 +80,10 @@ class Turn(_Event):
     thread_id: Annotated[Name, Field(min_length=1)]
     speaker: Name | None = None
 
+    @property
+    def author(self) -> str | None:
+        return self.speaker
+
     @model_validator(mode="after")
     def _has_content(self) -> Self:
         if (self.text is None) == (self.units is None):
@@ -101,6 +102,10 @@ class Email(_Event):
     in_reply_to: Name | None = None
     references: Annotated[list[Name], BeforeValidator(_as_list)] = Field(default_factory=list)
 
+    @property
+    def author(self) -> str | None:
+        return self.sender
+
     @model_validator(mode="after")
     def _has_content(self) -> Self:
         if (self.text is None and self.html is None) == (self.units is None):
@@ -110,43 +115,6 @@ class Email(_Event):
 
 Event = Turn | Email
 EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="type")])
-_validate_json, _validate_python = EVENT.validator.validate_json, EVENT.validator.validate_python
-
-
-def parse_event(record: bytes) -> Event:
-    """Read one JSON event, or raise `Rejected`."""
-    if len(record) > MAX_RECORD_BYTES:
-        raise Rejected(Reason.OVER_LIMIT, f"the event has {len(record):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
-    try:
-        event: Event = _validate_json(record)
-        return event
-    except ValidationError:
-        pass
-    try:
-        fields = from_json(record.removeprefix(b"\xef\xbb\xbf"))
-    except ValueError as error:
-        raise Rejected(Reason.INVALID_JSON, f"not UTF-8 JSON: {error}") from None
-    return event_from(fields)
-
-
-def event_from(fields: object) -> Event:
-    """Read an event from decoded JSON, whatever the letter case of its field names and type, or raise `Rejected`."""
-    try:
-        event: Event = _validate_python(fields)
-        return event
-    except ValidationError:
-        pass
-    if not isinstance(fields, Mapping):
-        raise Rejected(Reason.INVALID_EVENT, "an event must be a JSON object")
-    lowered = {str(name).strip().lower(): value for name, value in fields.items()} | dict(fields)
-    lowered["type"] = str(lowered.get("type")).strip().lower()
-    if lowered["type"] not in ("email", "turn"):
-        raise Rejected(Reason.INVALID_EVENT, 'type: must be "email" or "turn"')
-    try:
-        return EVENT.validate_python(lowered)
-    except ValidationError as error:
-        too_long = any(fault["type"].endswith("too_long") or "limit" in fault["msg"] for fault in error.errors())
-        raise Rejected(Reason.OVER_LIMIT if too_long else Reason.INVALID_EVENT, describe(error, skip=1)) from None
 
 
 def encode_event(event: Event) -> bytes:

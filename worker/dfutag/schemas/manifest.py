@@ -1,6 +1,6 @@
 """A bundle's manifest: everything about a model that is not an array."""
 
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
@@ -9,15 +9,18 @@ from dfutag.schemas.tagging_settings import System
 BUNDLE_FORMAT = 1
 
 
-class _Manifest(BaseModel):
+class Manifest(BaseModel):
+    """What every learner's manifest begins with."""
+
     format_version: Literal[1] = 1
     name: str
     acts: list[str] = Field(description="In the order of the arrays' columns.")
     counts: list[int] = Field(description="Training units of each act.")
     uses_speakers: bool = Field(description="If false, every message counts as a change of speaker.")
+    learner: str
 
 
-class SvmManifest(_Manifest):
+class SvmManifest(Manifest):
     learner: Literal["svm"] = "svm"
     system: System
     order: list[str] = Field(description="The cascade; its first act is the minority act of dac-mp.")
@@ -48,9 +51,6 @@ class MemoryOptions(BaseModel, frozen=True):
         return self
 
 
-class MemoryManifest(_Manifest):
+class MemoryManifest(Manifest):
     learner: Literal["memory"] = "memory"
     options: MemoryOptions
-
-
-Manifest = Annotated[SvmManifest | MemoryManifest, Field(discriminator="learner")]

@@ -1,6 +1,5 @@
 """Thread state: what the pipeline remembers between the messages of a thread. Its size is bounded."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 import msgspec
@@ -12,16 +11,14 @@ WINDOW = 32
 FINGERPRINT_BYTES = 8
 
 
-@dataclass(slots=True, eq=False)
-class History:
+class History(msgspec.Struct, frozen=True, gc=False):
     """What a message leaves for the next."""
 
     context: bytes  # its last units, as `tagging.batch` packs them
     last_act: str
 
 
-@dataclass(slots=True)
-class ThreadState:
+class ThreadState(msgspec.Struct, frozen=True, gc=False):
     """A thread after its latest message. Acts are stored by name or by a hash of it, so any model can take it up."""
 
     version: Literal[1]
@@ -31,6 +28,8 @@ class ThreadState:
     turn: History | None  # after the latest turn
     emails: tuple[tuple[int, History | None], ...]  # after each of the last WINDOW emails, with a hash of its id
 
+
+NEW_THREAD = ThreadState(1, "turn", 0, b"", None, ())
 
 _decode = msgspec.json.Decoder(ThreadState).decode
 encode_state = msgspec.json.Encoder().encode

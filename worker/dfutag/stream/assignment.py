@@ -8,11 +8,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from itertools import accumulate, takewhile
 
-from dfutag.pipeline import Pipeline
+from dfutag.pipeline.pipeline import Pipeline
 from dfutag.schemas.events import EventType
 from dfutag.schemas.settings import Settings
-from dfutag.stream.client import Admin, BrokerTrouble, Client, Consumer, Offsets, Ownership, Producer, Record
-from dfutag.stream.metrics import Metrics
+from dfutag.stream.clients.protocols import Admin, BrokerTrouble, Client, Consumer, Offsets, Ownership, Producer, Record
+from dfutag.stream.observe.metrics import Metrics
 from dfutag.stream.restore import restore
 from dfutag.stream.stages import Stages, Work
 from dfutag.stream.store import Store

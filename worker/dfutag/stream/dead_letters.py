@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from dfutag.schemas.dead_letters import DeadLetter
 from dfutag.schemas.errors import DfutagError, Reason, Rejected
 from dfutag.schemas.settings import Settings
-from dfutag.stream.client import Admin, Client, Partition, Record, client_for
+from dfutag.stream.clients.protocols import Admin, Client, Partition, Record, client_for
 from dfutag.stream.reading import read_between
 from dfutag.stream.topics import Topic, batch_bytes, connect, open_topic
 from dfutag.stream.transaction import commit

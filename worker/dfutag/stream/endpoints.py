@@ -9,7 +9,7 @@ from dfutag.mail.threads import thread_of
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.events import Event, encode_event
 from dfutag.schemas.settings import Settings
-from dfutag.stream.client import Partition, client_for, partition_of
+from dfutag.stream.clients.protocols import Partition, client_for, partition_of
 from dfutag.stream.reading import read_between
 from dfutag.stream.topics import batch_bytes, connect, open_topic
 from dfutag.stream.transaction import commit

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from dfutag.stream.client import BrokerTrouble, Consumer, Offsets, Record
+from dfutag.stream.clients.protocols import BrokerTrouble, Consumer, Offsets, Record
 
 _POLL_SECONDS = 0.05
 _POLL_RECORDS = 10_000

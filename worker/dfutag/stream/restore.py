@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.state import decode_state
-from dfutag.stream.client import Admin, Consumer
+from dfutag.stream.clients.protocols import Admin, Consumer
 from dfutag.stream.reading import read_between
 from dfutag.stream.store import Store
 

@@ -6,14 +6,15 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from dfutag.mail.mime import parse_record
+from dfutag.intake.decoders import parse_record
+from dfutag.intake.json_events import parse_event
 from dfutag.mail.threads import thread_of
-from dfutag.pipeline import Pipeline
+from dfutag.pipeline.pipeline import Pipeline, latest_states
 from dfutag.schemas.errors import Reason, Rejected
-from dfutag.schemas.events import Event, EventType, encode_event, parse_event
+from dfutag.schemas.events import Event, EventType, encode_event
 from dfutag.schemas.state import ThreadState, decode_state, encode_state
 from dfutag.schemas.units import Unit, encode_unit
-from dfutag.stream.client import Partition, Record, partition_of
+from dfutag.stream.clients.protocols import Partition, Record, partition_of
 from dfutag.stream.dead_letters import dead_letter
 from dfutag.stream.store import Store
 from dfutag.stream.topics import Topic, Topics
@@ -123,10 +124,10 @@ class Stages:
     ) -> None:
         tagged, topic, output = self._pipeline.tag(events, states), self._topics.units, 0
         aligned = topic.partitions == self._topics.events.partitions
-        for record, units in zip(records, tagged.outcomes, strict=True):
-            if isinstance(units, Rejected):
-                self._reject(work, record, units)
-            elif not units:
+        for record, outcome in zip(records, tagged, strict=True):
+            if isinstance(outcome, Rejected):
+                self._reject(work, record, outcome)
+            elif not outcome:
                 work.duplicates += 1
             else:
                 if output > _LARGEST_OUTPUT:
@@ -134,19 +135,19 @@ class Stages:
                 key = record.key or b""
                 partition = record.partition if aligned else partition_of(key, topic.partitions)
                 writes = work.writes[topic.name, partition]
-                for unit in units:
+                for unit in outcome.units:
                     value = encode_unit(unit)
                     output += (size := len(key) + len(value))
                     if size > topic.largest_record:
                         _check_fits(size, "a unit", topic)
                     writes.append((key, value))
-                work.units += units
-                work.tagged.append(units[0].type)
+                work.units += outcome.units
+                work.tagged.append(outcome.units[0].type)
 
         changelog = self._topics.changelog.name
-        for thread_id, state in tagged.states.items():
+        for thread_id, state in latest_states(tagged).items():
             key, partition = homes[thread_id]
-            stored = None if state is None else encode_state(state)
+            stored = None if not state.message_count else encode_state(state)
             work.writes[changelog, partition].append((key, stored))
             work.states.append((self._stores[partition], key, stored, state.type if state else "turn"))
 

@@ -9,7 +9,15 @@ from typing import Literal
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.limits import MAX_RECORD_BYTES
 from dfutag.schemas.settings import Settings
-from dfutag.stream.client import LARGEST_BATCH, LARGEST_RECORD, Admin, BrokerTrouble, Client, Partition, TopicFacts
+from dfutag.stream.clients.protocols import (
+    LARGEST_BATCH,
+    LARGEST_RECORD,
+    Admin,
+    BrokerTrouble,
+    Client,
+    Partition,
+    TopicFacts,
+)
 
 log = logging.getLogger(__name__)
 

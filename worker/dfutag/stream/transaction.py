@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from dfutag.schemas.errors import DfutagError
-from dfutag.stream.client import Offsets, Producer, Writes, within
+from dfutag.stream.clients.protocols import Offsets, Producer, Writes, within
 
 _ABORT_SECONDS = 2.0
 

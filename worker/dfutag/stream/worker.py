@@ -6,13 +6,14 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from threading import Event
 
-from dfutag.pipeline import Pipeline
+from dfutag.models import Models
+from dfutag.pipeline.pipeline import Pipeline
 from dfutag.schemas.events import Email, Turn
 from dfutag.schemas.settings import Settings
 from dfutag.stream.assignment import Assignment, Session
-from dfutag.stream.client import MAX_POLL_INTERVAL, BrokerTrouble, Client, client_for
-from dfutag.stream.health import Health
-from dfutag.stream.metrics import Metrics
+from dfutag.stream.clients.protocols import MAX_POLL_INTERVAL, BrokerTrouble, Client, client_for
+from dfutag.stream.observe.health import Health
+from dfutag.stream.observe.metrics import Metrics
 from dfutag.stream.store import Store
 from dfutag.stream.topics import connect, open_topics
 
@@ -26,7 +27,7 @@ class Worker:
     def __init__(self, settings: Settings, client: Client | None = None) -> None:
         self._settings = settings
         self._client = client or client_for(settings)
-        self._pipeline = Pipeline(settings)
+        self._pipeline = Pipeline(Models(settings))
         # Tables and libraries load on first use, which must not be while a real event waits.
         self._pipeline.tag([Email(text="Hello. " * 300), Turn(thread_id="warm-up", text="Hello.")], {})
         self._stores: dict[int, Store] = {}

@@ -1,19 +1,23 @@
 """A batch of units, each linked to the unit before it in its conversation.
 
-Past and present share one numbering, so that a tagger never asks whether a unit came in this batch. Node 0 is the void
-before a thread begins. Then come the remembered units, `DEPTH` for each stored context, and then the batch's own.
+Earlier units and the batch's own are all numbered as nodes, so that a tagger never asks whether a unit came in this
+batch. With one stored context and two new units:
+
+    node 0          nodes 1 to 3                         nodes 4 and 5
+    "nothing yet"   the DEPTH units of that context      the batch's units 0 and 1
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
+from itertools import count
+from typing import Any, Self
 
 import numpy as np
 
-from dfutag.schemas.state import History
 from dfutag.text.lexicon import Lexicon
-from dfutag.text.symbols import Indices, Symbols, symbol
+from dfutag.text.symbols import Indices, Symbols, symbol, symbols
 
 DEPTH = 3
 MAX_RUN = 255
@@ -34,44 +38,31 @@ def speaker_symbol(speaker: str | None, position: int, uses_speakers: bool) -> i
     return symbol(speaker) if speaker else 1 + position % 2
 
 
-@dataclass
+@dataclass(frozen=True)
 class Messages:
-    """Messages on their way into a batch. Each has at least one unit."""
+    """What a batch is made from. Each message has at least one unit."""
 
-    texts: list[str] = field(default_factory=list)  # (units,)
-    given_acts: dict[int, str] = field(default_factory=dict)  # by unit
-    rows: list[int] = field(default_factory=list)  # for each message: size, position, speaker, what it follows
-    contexts: list[bytes] = field(default_factory=list)
-    histories: dict[History, int] = field(default_factory=dict)  # after each message, with its last unit
-
-    def add(self, texts: Sequence[str], position: int, speaker: int, before: History | None) -> History:
-        """Add a message, and return the history after it: blank until it is tagged, but a later one may follow it."""
-        if before is None:
-            link = 0
-        elif before.context:
-            self.contexts.append(before.context)
-            link = DEPTH * len(self.contexts)
-        else:
-            link = ~self.histories[before]
-        self.texts += texts
-        self.rows += (len(texts), position, speaker, link)
-        after = History(b"", "")
-        self.histories[after] = len(self.texts) - 1
-        return after
+    texts: list[str]  # (units,)
+    sizes: Sequence[int]  # (messages,) in units
+    positions: Sequence[int]  # (messages,) in their threads
+    speakers: Sequence[int]  # (messages,)
+    follows: Sequence[bytes | int | None]  # (messages,) a stored context, an earlier one of these messages, or nothing
+    given_acts: Mapping[int, str]  # by unit
 
 
 class Batch:
-    """Arrays with one entry for each unit, unless they say otherwise."""
+    """Arrays with one entry for each unit, unless they say otherwise. Of its own acts it knows only those given."""
 
     def __init__(self, messages: Messages, lexicon: Lexicon) -> None:
+        contexts = [earlier for earlier in messages.follows if isinstance(earlier, bytes)]
         self.texts = messages.texts
         self.given_acts = messages.given_acts
         self.tokens = tokens = lexicon.read(messages.texts)
         self.memo: dict[object, Any] = {}  # for what several feature templates share
         self.units = np.arange(len(messages.texts))
-        self.first_node = 1 + DEPTH * len(messages.contexts)
+        self.first_node = 1 + DEPTH * len(contexts)
 
-        sizes, positions, speakers, links = np.array(messages.rows).reshape(-1, 4).T
+        sizes, positions, speakers = np.array([messages.sizes, messages.positions, messages.speakers])
         self.last_units = sizes.cumsum() - 1  # (messages,)
         first_units = self.last_units - sizes + 1
         self.message_sizes, self.message_positions = sizes.repeat(sizes), positions.repeat(sizes)
@@ -80,11 +71,11 @@ class Batch:
 
         self.previous = np.arange(-1, self.first_node + len(self.units) - 1)  # (nodes,)
         self.previous[0] = self.previous[1 : self.first_node : DEPTH] = 0
-        self.previous[self.first_node + first_units] = np.where(links < 0, self.first_node + ~links, links)
+        self.previous[self.first_node + first_units] = self._nodes_followed(messages.follows)
 
         self.nodes: Symbols = np.zeros((_FIELDS, len(self.previous)), np.uint64)  # (fields, nodes)
-        self.nodes[:, 1 : self.first_node] = np.frombuffer(b"".join(messages.contexts), _STORED).reshape(-1, _FIELDS).T
-        self.own = self.nodes[:, self.first_node :]  # (fields, units); a tagger fills in ACT
+        self.nodes[:, 1 : self.first_node] = np.frombuffer(b"".join(contexts), _STORED).reshape(-1, _FIELDS).T
+        self.own[ACT, list(self.given_acts)] = symbols(list(self.given_acts.values()))
         self.own[SPEAKER] = speakers.repeat(sizes)
         self.own[OPENING] = tokens.words[tokens.starts + 1]
         self.own[ENDING] = tokens.words[tokens.ends - 1]
@@ -93,6 +84,19 @@ class Batch:
         self.behind: Indices = np.array([latest, self.previous[latest], self.previous[self.previous[latest]]])
         self.same_speaker = self.nodes[SPEAKER][self.behind] == self.own[SPEAKER]  # (DEPTH, units)
         self._count_runs()
+
+    @property
+    def own(self) -> Symbols:
+        """The nodes of the batch's own units: (fields, units)."""
+        return self.nodes[:, self.first_node :]
+
+    def _nodes_followed(self, follows: Sequence[bytes | int | None]) -> list[int]:
+        """For each message, the node of the last unit before it."""
+        last_nodes, context_ends = (self.last_units + self.first_node).tolist(), count(DEPTH, DEPTH)
+        return [
+            0 if earlier is None else last_nodes[earlier] if isinstance(earlier, int) else next(context_ends)
+            for earlier in follows
+        ]
 
     def _count_runs(self) -> None:
         """Count the units since the speaker changed, doubling the reach of every link each round."""
@@ -115,8 +119,22 @@ class Batch:
         second = np.minimum(places.take(first + 1, mode="clip"), tokens.ends)
         return tokens.words[places[first]], tokens.words[second]
 
+    def node_acts(self, acts: Symbols) -> Symbols:
+        """A new array of every node's act, if the batch's units have these. A given act stands whatever they say."""
+        held: Symbols = np.concatenate([self.nodes[ACT, : self.first_node], acts])
+        if given := [self.first_node + unit for unit in self.given_acts]:
+            held[given] = self.nodes[ACT, given]
+        return held
+
+    def assuming(self, acts: Symbols) -> Self:
+        """The same batch, with its units taken to have these acts."""
+        other = copy(self)
+        other.nodes = self.nodes.copy()
+        other.nodes[ACT] = self.node_acts(acts)
+        return other
+
     def contexts(self) -> list[bytes]:
-        """The context that each message leaves, once its units are tagged."""
+        """The context that each message leaves."""
         last = self.last_units
         recent = np.array([self.behind[1, last], self.behind[0, last], last + self.first_node]).T
         packed = self.nodes.T[recent].astype(_STORED, order="C").reshape(len(last), -1)

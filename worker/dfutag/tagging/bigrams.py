@@ -30,10 +30,14 @@ class Queries:
             self.sets = _sets_of(batch)
             self._of_text = 1 + np.digitize([*map(len, self.sets)], _SET_SIZE_CLASSES).astype(np.uint64)[:, None]
 
-    def table(self, units: Indices) -> Symbols:
-        """The previous three acts, the units since the speaker changed, then the slots or the size of the set."""
+    def table(self, units: Indices, node_acts: Symbols | None = None) -> Symbols:
+        """The previous three acts, the units since the speaker changed, then the slots or the size of the set.
+
+        The acts are the batch's own, unless others are given.
+        """
         batch = self._batch
-        history = np.vstack([batch.nodes[ACT][batch.behind[:, units]], batch.own[RUN][units]]).T + np.uint64(1)
+        acts = batch.nodes[ACT] if node_acts is None else node_acts
+        history = np.vstack([acts[batch.behind[:, units]], batch.own[RUN][units]]).T + np.uint64(1)
         return np.hstack([history, self._of_text[units]]) if self._with_history else self._of_text[units]
 
 

@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
@@ -11,7 +12,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 from xxhash import xxh3_64
 
 from dfutag.schemas.errors import DfutagError, describe
@@ -40,7 +41,8 @@ class Bundle:
         (folder / "manifest.json").write_text(self.manifest.model_dump_json(indent=1) + "\n", encoding="utf-8")
 
 
-def load_bundle(name_or_folder: str) -> Bundle:
+def read_bundle(name_or_folder: str, shape_for: Callable[[object], type[Manifest]]) -> Bundle:
+    """`shape_for` gives the shape of the manifests of the learner that it is told."""
     folder = Path(str(files("dfutag_models") / name_or_folder) if name_or_folder in SHIPPED else name_or_folder)
     if not (folder / "manifest.json").is_file():
         raise DfutagError(
@@ -48,13 +50,15 @@ def load_bundle(name_or_folder: str) -> Bundle:
         )
     try:
         fields = json.loads(decode_file(folder / "manifest.json"))
-        if isinstance(fields, dict) and fields.get("format_version") != BUNDLE_FORMAT:
+        if not isinstance(fields, dict):
+            raise ValueError("its manifest is not a JSON object")
+        if fields.get("format_version") != BUNDLE_FORMAT:
             raise DfutagError(
                 f"{folder} is in bundle format {fields.get('format_version')} but this release reads format "
                 f"{BUNDLE_FORMAT}. Upgrade dfutag, or train the model again."
             )
         with (folder / "arrays.npz").open("rb") as file, np.load(file, allow_pickle=False) as arrays:
-            return Bundle(TypeAdapter(Manifest).validate_python(fields), dict(arrays))
+            return Bundle(shape_for(fields.get("learner")).model_validate(fields), dict(arrays))
     except (ValueError, OSError, EOFError, BadZipFile, zlib.error) as error:
         cause = describe(error) if isinstance(error, ValidationError) else error
         raise DfutagError(f"The model in {folder} is damaged ({cause}). Copy or train it again.") from None

@@ -1,48 +1,30 @@
-"""Why a unit got its act: the cascade's steps and the heaviest features, or the nearest training units."""
+"""Why an SVM gave a unit its act: the cascade's steps and the heaviest features."""
 
 from collections import Counter
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from scipy.special import expit
 
 from dfutag.tagging.batch import Batch
-from dfutag.tagging.bigrams import Queries
 from dfutag.tagging.features import features_of
 from dfutag.tagging.hashing import keys_of
-from dfutag.tagging.memory import MemoryTagger
-from dfutag.tagging.svm import SvmTagger
+from dfutag.tagging.rules import Rule, Scores
+from dfutag.tagging.tagger import Evidence
+from dfutag.tagging.vocabulary import Vocabulary
 from dfutag.text.symbols import symbol
 
 _LARGEST_COUNT = 255  # a part this small is a count or a flag; no word's symbol is
+_WORTH_SHOWING = 0.02
 
 
-class Step(NamedTuple):
-    act: str
-    probability: float
-    threshold: float
-
-
-class SvmExplanation(NamedTuple):
-    act: str
-    steps: list[Step]  # every act, in the cascade's order
-    features: list[tuple[str, float]]  # the log-odds that each gave the act, heaviest first
-
-
-class Neighbour(NamedTuple):
-    distance: float
-    votes: dict[str, int]
-    words: str
-
-
-def weighed_features(tagger: SvmTagger, batch: Batch) -> Iterator[tuple[int, str, int]]:
-    """Each feature of a tagged batch that the model knows: its unit, its name in words, and its row of weights."""
-    acts = [*tagger.bundle.manifest.acts, *batch.given_acts.values()]
-    spellings = batch.tokens.spellings | {symbol(act): act for act in acts}
-    for template in tagger.templates:
+def known_features(
+    batch: Batch, templates: Iterable[str], vocabulary: Vocabulary, acts: Sequence[str]
+) -> Iterator[tuple[int, str, int]]:
+    """Each feature of a batch that a model knows: its unit, its name in words, and its row of weights."""
+    spellings = batch.tokens.spellings | {symbol(act): act for act in (*acts, *batch.given_acts.values())}
+    for template in templates:
         units, parts = features_of(template, batch)
-        rows = tagger.vocabulary.rows(keys_of(template, parts))
+        rows = vocabulary.rows(keys_of(template, parts))
         known = rows.nonzero()[0]
         tuples = np.array([part[known] for part in parts], np.uint64).T.tolist()
         for unit, row, values in zip(units[known].tolist(), rows[known].tolist(), tuples, strict=True):
@@ -50,24 +32,17 @@ def weighed_features(tagger: SvmTagger, batch: Batch) -> Iterator[tuple[int, str
             yield unit, f"{template}: {' '.join(words)}", row
 
 
-def explain_svm(tagger: SvmTagger, batch: Batch) -> Iterator[SvmExplanation]:
-    names, (acts, scores), rule = tagger.bundle.manifest.acts, tagger.score(batch), tagger.rule
-    weights: list[Counter[str]] = [Counter() for _ in acts]
-    for unit, name, row in weighed_features(tagger, batch):
-        weights[unit][name] += tagger.weights[row, acts[unit]].item()
-    for unit, act in enumerate(acts):
-        steps = [Step(names[a], expit(scores[unit, a]), expit(rule.thresholds[a])) for a in rule.order]
-        yield SvmExplanation(names[act], steps, sorted(weights[unit].items(), key=lambda pair: -abs(pair[1])))
+def cascade_steps(rule: Rule, acts: Sequence[str], scores: Scores, chosen: int, most_rows: int) -> Evidence:
+    """For one unit. Of many acts, only those that stood a chance."""
+    probabilities, thresholds = (1 / (1 + np.exp(-odds.clip(-30, 30))) for odds in (scores, rule.thresholds))
+    rows = []
+    for step, act in enumerate(rule.order.tolist(), start=1):
+        if len(acts) <= most_rows or probabilities[act] > _WORTH_SHOWING or act == chosen:
+            outcome = ", ".join(["fires"] * bool(scores[act] > rule.thresholds[act]) + ["chosen"] * (act == chosen))
+            rows.append((str(step), acts[act], outcome, f"{probabilities[act]:.3f}", f"{thresholds[act]:.2f}"))
+    return Evidence(("step", "act", "", "probability", "threshold"), rows, text_columns=3)
 
 
-def explain_memory(tagger: MemoryTagger, batch: Batch) -> Iterator[list[Neighbour]]:
-    """For each unit, the instances that voted."""
-    acts, words = tagger.bundle.manifest.acts, tagger.bundle.arrays["words"].tobytes().decode().split("\n")
-    queries = Queries(batch, tagger.options)
-    for unit in batch.units.tolist():
-        found = tagger.neighbours(queries, unit)
-        ballots = tagger.instances.votes[found.instances[: found.voters]].toarray()
-        yield [
-            Neighbour(distance, {acts[act]: int(ballot[act]) for act in ballot.nonzero()[0]}, words[instance])
-            for instance, distance, ballot in zip(found.instances, found.distances, ballots, strict=False)
-        ]
+def heaviest_features(weights: Counter[str], most_rows: int) -> Evidence:
+    heaviest = sorted(weights.items(), key=lambda pair: -abs(pair[1]))[:most_rows]
+    return Evidence(("feature", "log-odds"), [(name, f"{weight:+.2f}") for name, weight in heaviest], text_columns=1)

@@ -15,6 +15,8 @@ from dfutag.text.symbols import Indices
 
 Scores = NDArray[np.floating[Any]]
 
+USUAL_THRESHOLD = 0.5
+
 
 def highest(scores: Scores) -> Indices:
     """Pick the most probable act."""
@@ -44,7 +46,7 @@ class Rule:
     @classmethod
     def of(cls, system: System, acts: list[str], order: Sequence[str], thresholds: Mapping[str, float]) -> Self:
         """Names that are not among `acts` are passed over; `order` must hold every act at least once."""
-        probabilities = np.array([thresholds.get(act, 0.5) for act in acts])
+        probabilities = np.array([thresholds.get(act, USUAL_THRESHOLD) for act in acts])
         ranked = np.array([acts.index(act) for act in dict.fromkeys(order) if act in acts])
         return cls(system, ranked, np.log(probabilities / (1 - probabilities)).astype(np.float32))
 

@@ -1,5 +1,8 @@
 """Tags with one calibrated linear SVM per act, all folded into one weight matrix."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 import numpy as np
 
 from dfutag.schemas.errors import DfutagError
@@ -8,11 +11,12 @@ from dfutag.schemas.tagging_settings import TaggingSettings
 from dfutag.schemas.units import DecidedBy
 from dfutag.tagging.batch import Batch
 from dfutag.tagging.bundle import Bundle
+from dfutag.tagging.explanations import cascade_steps, heaviest_features, known_features
 from dfutag.tagging.features import TEMPLATES, TEXT_TEMPLATES
 from dfutag.tagging.hashing import keys_of
 from dfutag.tagging.history import settle
-from dfutag.tagging.rules import Rule, Scores, standing
-from dfutag.tagging.tagger import Tags
+from dfutag.tagging.rules import USUAL_THRESHOLD, Rule, Scores, standing
+from dfutag.tagging.tagger import Evidence, Tags
 from dfutag.tagging.unit_features import UNIT_TEMPLATES, UnitKeys
 from dfutag.tagging.vocabulary import Vocabulary
 from dfutag.text.symbols import Indices, Symbols, symbols
@@ -25,16 +29,30 @@ _NO_UNITS = np.empty(0, np.int32)
 _DECIDED_BY: tuple[DecidedBy, DecidedBy] = ("fallback", "cascade")
 
 
+def _overruled(manifest: SvmManifest, settings: TaggingSettings) -> SvmManifest:
+    """The manifest with the rule that is in force. Settings that change nothing leave it equal."""
+    changed = {
+        act: threshold
+        for act, threshold in sorted(settings.thresholds.items())
+        if act in manifest.acts and threshold != manifest.thresholds.get(act, USUAL_THRESHOLD)
+    }
+    first = [act for act in settings.order if act in manifest.acts]
+    rule = {
+        "system": settings.system or manifest.system,
+        "order": list(dict.fromkeys([*first, *manifest.order])),
+        "thresholds": manifest.thresholds | changed,
+    }
+    return manifest.model_copy(update=rule)
+
+
 class SvmTagger:
     def __init__(self, bundle: Bundle, settings: TaggingSettings) -> None:
-        manifest, arrays = bundle.manifest, bundle.arrays
-        assert isinstance(manifest, SvmManifest)
-        self.bundle = bundle
-        thresholds = manifest.thresholds | settings.thresholds
-        system = settings.system or manifest.system
-        self.rule = Rule.of(system, manifest.acts, [*settings.order, *manifest.order], thresholds)
+        assert isinstance(bundle.manifest, SvmManifest)
+        manifest, arrays = _overruled(bundle.manifest, settings), bundle.arrays
+        self.bundle, self.version = bundle, Bundle(manifest, arrays).version
+        self.rule = Rule.of(manifest.system, manifest.acts, manifest.order, manifest.thresholds)
 
-        shared = manifest.shared_templates if system == "bas" else None
+        shared = manifest.shared_templates if manifest.system == "bas" else None
         used = {*(shared or (name for names in manifest.templates.values() for name in names))}
         used |= {*(manifest.power_templates or ())}
         if unknown := used - {*TEMPLATES}:
@@ -65,14 +83,24 @@ class SvmTagger:
         power = None if self._power_by_act is None else totals[:, -1] + self._power_by_act[acts] > 0
         return Tags(acts, confidences, decided_by, power)
 
+    def explain(self, batch: Batch, most_rows: int) -> Iterator[list[Evidence]]:
+        names, (acts, scores) = self.bundle.manifest.acts, self.score(batch)
+        weights: list[Counter[str]] = [Counter() for _ in acts]
+        tagged = batch.assuming(self._act_symbols[acts])
+        for unit, name, row in known_features(tagged, self.templates, self.vocabulary, names):
+            weights[unit][name] += self.weights[row, acts[unit]].item()
+        for unit, act in enumerate(acts.tolist()):
+            steps = cascade_steps(self.rule, names, scores[unit], act, most_rows)
+            yield [steps, heaviest_features(weights[unit], most_rows)]
+
     def score(self, batch: Batch) -> tuple[Indices, Scores]:
         """Each unit's act, and the log-odds of every column: (units, columns)."""
         unit_keys, history_keys = self._unit_keys.without_acts(batch)
         from_text = self._text_scores(batch, unit_keys)
         totals, act_count = np.empty_like(from_text), len(self._act_symbols)
 
-        def choose(units: Indices) -> Indices:
-            rows = self.vocabulary.rows(self._unit_keys.with_acts(history_keys, batch, units))
+        def choose(units: Indices, earlier_acts: Symbols) -> Indices:
+            rows = self.vocabulary.rows(self._unit_keys.with_acts(history_keys, units, earlier_acts))
             totals[units] = scores = from_text.take(units, axis=0) + self.weights.take(rows, axis=0).sum(axis=0)
             return self.rule.choose(scores[:, :act_count])
 

@@ -1,5 +1,6 @@
 """What every learner's tagger offers."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -22,8 +23,21 @@ class Tags:
     overt_power: NDArray[np.bool_] | None = None
 
 
+@dataclass(frozen=True)
+class Evidence:
+    """A table that shows why a unit got its act. A column headed "act" holds acts."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    text_columns: int  # the rest are figures
+
+
 class Tagger(Protocol):
     bundle: Bundle
+    version: str  # as units publish it; it differs whenever the bundle or the rule in force does
 
     def tag(self, batch: Batch) -> Tags:
-        """Tag every unit, and leave the acts in the batch. A given act enters the history in place of the tag."""
+        """Tag every unit, and leave the batch as it is. A given act enters the history in place of the tag."""
+
+    def explain(self, batch: Batch, most_rows: int) -> Iterator[list[Evidence]]:
+        """For each unit."""

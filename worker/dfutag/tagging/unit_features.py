@@ -106,7 +106,7 @@ class UnitKeys:
         keys = self._of_traits @ traits + self._seeds
         return keys[: self._first_history], keys[self._first_history :]
 
-    def with_acts(self, incomplete: Symbols, batch: Batch, units: Indices) -> Symbols:
-        keys: Symbols = self._of_acts @ batch.nodes[ACT].take(batch.behind.take(units, axis=1))
+    def with_acts(self, incomplete: Symbols, units: Indices, earlier_acts: Symbols) -> Symbols:
+        keys: Symbols = self._of_acts @ earlier_acts
         keys += incomplete.take(units, axis=1)
         return keys

@@ -7,12 +7,11 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import BaseModel
 
-from dfutag.pipeline import Pipeline
+from dfutag.pipeline.pipeline import Pipeline
 from dfutag.schemas.corpus import Corpus, has_speakers, units_of
 from dfutag.schemas.errors import DfutagError, Rejected
 from dfutag.schemas.events import Email, Event, EventType, Turn
 from dfutag.schemas.limits import MAX_UNITS
-from dfutag.schemas.tagging_settings import TaggingSettings
 from dfutag.tagging.tagger import Tagger
 from dfutag.text.turns import cut_turn
 from dfutag.training.corpora import unify_acts
@@ -58,17 +57,11 @@ def events_of(corpus: Corpus, event_type: EventType) -> Iterator[Event]:
                     yield Email(thread_id=str(number), sender=message.speaker, units=[*texts])
 
 
-def evaluate(
-    corpus: Corpus, settings: TaggingSettings, event_type: EventType, gold_history: bool = False
-) -> Evaluation:
-    pipeline = Pipeline(settings)
-    tagger = pipeline.models[event_type]
+def evaluate(corpus: Corpus, tagger: Tagger, event_type: EventType, gold_history: bool = False) -> Evaluation:
     gold = units_of(unify_acts(corpus, known=tagger.bundle.manifest.acts))
     if {unit.act for unit in gold}.isdisjoint(tagger.bundle.manifest.acts):
-        raise DfutagError(
-            f"{tagger.bundle.version} knows none of the corpus's acts. Name a model that does with --model."
-        )
-    guesses = _from_gold_history(corpus, tagger) if gold_history else _live(corpus, pipeline, event_type)
+        raise DfutagError(f"{tagger.version} knows none of the corpus's acts. Name a model that does with --model.")
+    guesses = _from_gold_history(corpus, tagger) if gold_history else _live(corpus, tagger, event_type)
 
     thread_ids = [thread.thread_id for thread in corpus for _ in units_of([thread])]
     rows = list(zip(thread_ids, gold, guesses, strict=True))
@@ -86,7 +79,7 @@ def evaluate(
     right = np.array([unit.act == guess.act for _, unit, guess in rows])
     return Evaluation(
         **dict(act_scores([guess.act for guess in guesses], [unit.act for unit in gold])),
-        model=tagger.bundle.version,
+        model=tagger.version,
         history="gold" if gold_history else "predicted",
         calibration=calibration(np.array([guess.confidence for guess in guesses]), right),
         overt_power=detection(*np.array(power).T) if power else None,
@@ -96,12 +89,12 @@ def evaluate(
     )
 
 
-def _live(corpus: Corpus, pipeline: Pipeline, event_type: EventType) -> list[_Guess]:
+def _live(corpus: Corpus, tagger: Tagger, event_type: EventType) -> list[_Guess]:
     guesses = []
-    for outcome in pipeline.tag(list(events_of(corpus, event_type)), {}).outcomes:
+    for outcome in filter(None, Pipeline({event_type: tagger}).tag(events_of(corpus, event_type), {})):
         if isinstance(outcome, Rejected):
             raise outcome
-        guesses += [_Guess(unit.act, unit.confidence, unit.overt_power) for unit in outcome if unit.unit_count]
+        guesses += [_Guess(unit.act, unit.confidence, unit.overt_power) for unit in outcome.units if unit.unit_count]
     return guesses
 
 

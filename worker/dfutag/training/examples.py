@@ -1,14 +1,20 @@
 """A corpus as one batch with its labels, for training and for measuring under other than live conditions."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dfutag.pipeline.admit import admit
+from dfutag.pipeline.cut import Cut
+from dfutag.pipeline.label import gather
+from dfutag.pipeline.link import link
 from dfutag.schemas.corpus import Corpus, LabelledThread, has_speakers, units_of
 from dfutag.schemas.errors import DfutagError
-from dfutag.tagging.batch import ACT, Batch, Messages, speaker_symbol
+from dfutag.schemas.events import GivenUnit, Turn
+from dfutag.tagging.batch import Batch
 from dfutag.text.lexicon import Lexicon
 from dfutag.text.symbols import Indices, symbols
 
@@ -17,7 +23,7 @@ _PUNCTUATION = re.compile(r"[^\w\s'’-]|(?<!\w)[-'’]|[-'’](?!\w)")
 
 @dataclass(frozen=True)
 class Examples:
-    batch: Batch  # holds the gold acts until told otherwise
+    batch: Batch  # with the gold acts, unless others are assumed
     acts: list[str]
     labels: Indices  # (units,) into `acts`
     threads: Indices  # (units,) copies of a thread share its number
@@ -29,22 +35,23 @@ class Examples:
         counts: list[int] = np.bincount(self.labels, minlength=len(self.acts)).tolist()
         return counts
 
-    def assume(self, acts: Indices) -> None:
-        """Let history features see these acts."""
-        self.batch.own[ACT] = symbols(self.acts)[acts]
+    def assuming(self, acts: Indices) -> Self:
+        """The same examples, with these acts for history features to see."""
+        return replace(self, batch=self.batch.assuming(symbols(self.acts)[acts]))
 
 
 def batch_of(corpus: Corpus, uses_speakers: bool, gold_history: bool = False) -> Batch:
-    messages = Messages()
-    for thread in corpus:
-        history = None
-        for position, message in enumerate(thread.messages):
-            if message.units:
-                speaker = speaker_symbol(message.speaker, position, uses_speakers)
-                history = messages.add([unit.text for unit in message.units], position, speaker, history)
-    if gold_history:
-        messages.given_acts = dict(enumerate(unit.act for unit in units_of(corpus)))
-    return Batch(messages, Lexicon())
+    """Through the pipeline's own steps, so that a model learns from units linked as they will be live."""
+    cuts = []
+    for number, thread in enumerate(corpus):
+        for message in thread.messages:
+            given: list[str | GivenUnit] = [GivenUnit(text=u.text, act=u.act) for u in message.units if gold_history]
+            # Unchecked, since the limits on an event do not bind a corpus.
+            turn = Turn.model_construct(thread_id=str(number), speaker=message.speaker, units=given)
+            cuts.append(Cut(turn, turn.thread_id, [unit.text for unit in message.units], spans=None))
+    messages = [message for message in admit(cuts, {}) if message]
+    lane = {number: message for number, message in enumerate(messages) if message.cut.texts}
+    return gather(lane, link(messages, {}), uses_speakers, Lexicon())
 
 
 def examples_of(corpus: Corpus) -> Examples:
@@ -57,8 +64,7 @@ def examples_of(corpus: Corpus) -> Examples:
     uses_speakers = has_speakers(corpus)
     power = np.array([bool(unit.overt_power) for unit in units])
     examples = Examples(batch_of(corpus, uses_speakers), acts.tolist(), labels, threads, power, uses_speakers)
-    examples.assume(labels)
-    return examples
+    return examples.assuming(labels)
 
 
 def folds_of(threads: Indices, count: int, seed: int = 0) -> Indices:

@@ -69,7 +69,7 @@ def train_svm(corpus: Corpus, name: str, options: SvmOptions) -> Trained:
     usual = options.templates or every_template(options.categories, 3)
     offered = usual if options.search == "none" else every_template(options.categories, max(NGRAM_SIZES))
     if usual & HISTORY_TEMPLATES:
-        _assume_predicted_history(examples, usual - HISTORY_TEMPLATES)
+        examples = _with_predicted_history(examples, usual - HISTORY_TEMPLATES)
     design = Design.of(examples.batch, offered | (POWER_TEMPLATES if has_power else frozenset()))
 
     own_sets, shared_set = [usual] * len(acts), usual
@@ -108,11 +108,11 @@ def train_svm(corpus: Corpus, name: str, options: SvmOptions) -> Trained:
     return Trained(Bundle(manifest, arrays | _packed(matrices, design)), examples, design, folds, own, shared)
 
 
-def _assume_predicted_history(examples: Examples, templates: Templates) -> None:
+def _with_predicted_history(examples: Examples, templates: Templates) -> Examples:
     """Live, history is the tagger's own fallible guesses. Trained on gold history, it would trust them too far."""
     matrix, halves = Design.of(examples.batch, templates).matrix, folds_of(examples.threads, 2)
     calls = [(matrix, examples.labels == act, halves) for act in range(len(examples.acts))]
-    examples.assume(np.argmax(in_parallel("Predicting history", held_out_margins, calls), axis=0))
+    return examples.assuming(np.argmax(in_parallel("Predicting history", held_out_margins, calls), axis=0))
 
 
 def _spread(weights: Vector, columns: Indices, design: Design) -> Vector:

@@ -6,24 +6,19 @@ from email.utils import parseaddr, parsedate_to_datetime
 
 from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email, parse_email_tree
 
+from dfutag.intake.json_events import event_from
 from dfutag.mail.html import html_to_text
 from dfutag.mail.threads import message_ids
 from dfutag.schemas.errors import Reason, Rejected
-from dfutag.schemas.events import Event, event_from, parse_event
+from dfutag.schemas.events import Event
 from dfutag.schemas.limits import MAX_HEADER_BYTES, MAX_MIME_DEPTH, MAX_NAME_CHARS, MAX_RECORD_BYTES, MAX_UNIT_CHARS
 
 _MAIL_HEADERS = frozenset(("from", "to", "subject", "date", "message-id", "received", "mime-version", "content-type"))
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:From [^\n:][^\n]*\n)?")
-_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*+[{\[]")
 _END_OF_HEADERS = re.compile(rb"\n\r?\n")
 # A header that was folded without indenting, which would turn the headers after it into body text.
 _STRAY_LINE = re.compile(rb"\n(?![!-9;-~]++ ?:|\s)(?=(?:[^\n]++\n){1,3}[\w-]++:)")
 _PARAMETER = re.compile(r""";\s*([\w-]+)\s*=\s*["']?([^\s"';]*)""")
-
-
-def parse_record(record: bytes) -> Event:
-    """Read whatever the inbox takes: a JSON event or a raw message."""
-    return parse_event(record) if record[:1] == b"{" or _JSON_START.match(record) else parse_message(record)
 
 
 def parse_message(raw: bytes) -> Event:

@@ -11,7 +11,7 @@ from typing import Any
 from kafka import KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 
-from dfutag.stream.client import Offsets, Writes
+from dfutag.stream.clients.protocols import Offsets, Writes
 
 
 def send_all(producer: KafkaProducer, writes: Writes) -> Offsets:

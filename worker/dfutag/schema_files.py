@@ -1,29 +1,32 @@
-"""Writes the JSON Schema and AsyncAPI files: python -m dfutag.schemas.export schemas"""
+"""Writes the JSON Schema and AsyncAPI files: python -m dfutag.schema_files schemas"""
 
 import json
 import sys
+from functools import reduce
 from importlib.metadata import version
+from operator import or_
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import TypeAdapter
+import msgspec
+from pydantic import Field, TypeAdapter
 
+from dfutag.learners import LEARNERS
 from dfutag.schemas.corpus import LabelledThread
 from dfutag.schemas.dead_letters import DeadLetter
 from dfutag.schemas.events import EVENT
-from dfutag.schemas.manifest import Manifest
 from dfutag.schemas.settings import Settings
 from dfutag.schemas.state import ThreadState
 from dfutag.schemas.units import Unit
 
+_ANY_MANIFEST: Any = reduce(or_, (learner.manifest for learner in LEARNERS.values()))
 _SHAPES: dict[str, TypeAdapter[Any]] = {
     "event": EVENT,
     "unit": TypeAdapter(Unit),
     "dead-letter": TypeAdapter(DeadLetter),
-    "thread-state": TypeAdapter(ThreadState),
     "settings": TypeAdapter(Settings),
     "corpus-thread": TypeAdapter(LabelledThread),
-    "bundle-manifest": TypeAdapter(Manifest),
+    "bundle-manifest": TypeAdapter(Annotated[_ANY_MANIFEST, Field(discriminator="learner")]),
 }
 
 # Channel, address, what it holds, its messages, and what the worker does with it.
@@ -67,6 +70,7 @@ def _async_api() -> dict[str, Any]:
 def exported() -> dict[str, str]:
     """Each file's name and content."""
     documents = {f"{name}.schema.json": shape.json_schema() for name, shape in _SHAPES.items()}
+    documents["thread-state.schema.json"] = msgspec.json.schema(ThreadState)
     return {
         name: json.dumps(body, indent=2) + "\n" for name, body in (documents | {"asyncapi.json": _async_api()}).items()
     }

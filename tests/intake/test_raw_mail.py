@@ -5,8 +5,8 @@ from email.message import EmailMessage
 import pytest
 
 from dfutag import Email, Rejected, body_of
-from dfutag.mail.mailboxes import split_mbox
-from dfutag.mail.mime import parse_message
+from dfutag.intake.mailboxes import split_mbox
+from dfutag.intake.raw_mail import parse_message
 from dfutag.mail.threads import thread_of
 from dfutag.schemas.limits import MAX_BODY_CHARS, MAX_RECORD_BYTES
 from tests.support.samples import mail

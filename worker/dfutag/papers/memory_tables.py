@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dfutag.papers.tables import Plot, Table, percent
 from dfutag.schemas.corpus import Corpus, units_of
 from dfutag.schemas.manifest import MemoryOptions
 from dfutag.tagging.bigrams import bigrams_of, slot_numbers
@@ -17,7 +18,6 @@ from dfutag.training.memory import remember
 from dfutag.training.parallel import in_parallel
 from dfutag.training.plots import line_plot
 from dfutag.training.switchboard import Continuations
-from dfutag.training.tables import Plot, Table, percent
 
 _SAMPLE_UNITS = 5_000
 _CONFUSED = ("sd", "sv", "b", "%", "aa")

@@ -13,7 +13,8 @@ from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetS
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.files import decode_file
 from dfutag.schemas.settings import Settings
-from dfutag.stream.client import (
+from dfutag.stream.clients.options import check_client_options
+from dfutag.stream.clients.protocols import (
     LARGEST_RECORD,
     MAX_POLL_INTERVAL,
     BrokerTrouble,
@@ -25,7 +26,6 @@ from dfutag.stream.client import (
     Writes,
     within,
 )
-from dfutag.stream.client_options import check_client_options
 
 _TOKEN_SECONDS = 60  # after which the token file is read again
 

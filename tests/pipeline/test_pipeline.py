@@ -1,8 +1,10 @@
 """The contract of events and units, through the Python API."""
 
+import codecs
 import gc
 import json
 import random
+from collections import UserDict
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import dfutag
-from dfutag.pipeline import Pipeline
-from dfutag.schemas.events import event_from
+from dfutag.intake.json_events import event_from
+from dfutag.models import Models
+from dfutag.pipeline.pipeline import Pipeline, latest_states
 from dfutag.schemas.state import decode_state, encode_state
 from dfutag.schemas.tagging_settings import TaggingSettings
 from dfutag.schemas.units import encode_unit
@@ -28,7 +31,7 @@ def email(text, **fields):
 
 @pytest.fixture(scope="module")
 def pipeline():
-    return Pipeline(TaggingSettings())
+    return Pipeline(Models(TaggingSettings()))
 
 
 def run_in_batches(pipeline, events, sizes):
@@ -37,9 +40,9 @@ def run_in_batches(pipeline, events, sizes):
     while events:
         size = next(sizes)
         tagged = pipeline.tag(events[:size], {thread: decode_state(state) for thread, state in stored.items()})
-        units += [encode_unit(unit) for outcome in tagged.outcomes for unit in outcome]
-        stored |= {thread: state and encode_state(state) for thread, state in tagged.states.items()}
-        stored, events = {thread: state for thread, state in stored.items() if state}, events[size:]
+        units += [encode_unit(unit) for outcome in tagged if outcome for unit in outcome.units]
+        stored |= {thread: encode_state(state) for thread, state in latest_states(tagged).items()}
+        events = events[size:]
     return units, stored
 
 
@@ -179,10 +182,17 @@ def test_a_lower_threshold_finds_more_of_its_act():
         dfutag.Tagger(thresholds={"COMIT": 0.3})
 
 
-def test_the_garbage_collector_is_left_as_it_was_found(tagger):
-    with pytest.raises(dfutag.Rejected):
-        tagger.tag(b"{")
-    assert gc.isenabled()
+def test_the_garbage_collector_stays_on_while_messages_are_tagged(tagger):
+    seen = []
+
+    class Watched(UserDict):
+        def __getitem__(self, name):
+            seen.append(gc.isenabled())
+            return super().__getitem__(name)
+
+    tagger.tag(Watched(turn("Hello.")))
+    assert seen
+    assert all(seen)
 
 
 def test_threads_may_share_a_tagger(tagger):
@@ -224,10 +234,12 @@ def test_offsets_slice_back_to_the_text_in_order(_tagger, text, kind):
 
 @given(st.binary(max_size=200) | st.builds(bytes.__add__, st.sampled_from([b"Subject: ", b'{"type":']), st.binary()))
 def test_any_bytes_give_units_or_a_named_error(_tagger, record):
+    """Any other exception would be a fault of ours, and fails the test."""
     try:
         assert _tagger.tag(record)
     except dfutag.Rejected as rejected:
-        assert rejected.reason != "internal_error"
+        is_json = record.removeprefix(codecs.BOM_UTF8).lstrip()[:1] in (b"{", b"[")
+        assert rejected.reason in (("invalid_json", "invalid_event") if is_json else ("invalid_mail",))
         assert rejected.detail
 
 

@@ -4,7 +4,8 @@ from datetime import UTC, datetime
 import pytest
 
 from dfutag import Rejected
-from dfutag.schemas.events import encode_event, parse_event
+from dfutag.intake.json_events import parse_event
+from dfutag.schemas.events import encode_event
 
 TURN = {"type": "turn", "thread_id": "7", "text": "Hello."}
 

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dfutag.papers import cascade_experiment as experiment
+from dfutag.papers.cascade_experiment import ACTS, MINORITY, SYSTEMS, Predictions
+from dfutag.papers.tables import Table, percent
 from dfutag.schemas.corpus import Corpus, units_of
 from dfutag.schemas.tagging_settings import TaggingSettings
-from dfutag.tagging.explanations import weighed_features
+from dfutag.tagging.explanations import known_features
 from dfutag.tagging.svm import SvmTagger
 from dfutag.text.symbols import Indices
-from dfutag.training import cascade_experiment as experiment
-from dfutag.training.cascade_experiment import ACTS, MINORITY, SYSTEMS, Predictions
 from dfutag.training.classifier import Flags, Vector
 from dfutag.training.search import Search
-from dfutag.training.tables import Table, percent
 
 _PAPER_ACCURACY = {"bas": "91.3", "dac": "91.7", "dac-mp": "91.8", "dac-cmp": "92.2"}
 _PAPER_MINORITY_F1 = {"bas": "40.7", "dac": "50.0", "dac-mp": "54.2", "dac-cmp": "54.2"}
@@ -127,7 +127,8 @@ def _samples(runs: list[Predictions]) -> Table:
 def _heaviest_features(corpus: Corpus, search: Search) -> Table:
     trained = experiment.train_as_the_paper(corpus, search)
     tagger = SvmTagger(trained.bundle, TaggingSettings())
-    names = {row: name for _, name, row in weighed_features(tagger, trained.examples.batch)}
+    features = known_features(trained.examples.batch, tagger.templates, tagger.vocabulary, ACTS)
+    names = {row: name for _, name, row in features}
     heaviest = np.argsort(-tagger.weights[:, : len(ACTS)], axis=0, kind="stable")[:_HEAVIEST]
     rows = [[f"`{names.get(row, '')}`" for row in rank] for rank in heaviest.tolist()]
     return Table("Each act's heaviest features", ACTS, rows)

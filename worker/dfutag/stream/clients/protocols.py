@@ -127,11 +127,11 @@ class Client(Protocol):
 
 def client_for(settings: Settings) -> Client:
     if settings.client == "kafka-python":
-        from dfutag.stream.kafka_python import KafkaPython
+        from dfutag.stream.clients.kafka_python import KafkaPython
 
         return KafkaPython(settings)
     try:
-        from dfutag.stream.confluent import Confluent
+        from dfutag.stream.clients.confluent import Confluent
     except ImportError:
         raise DfutagError("--client confluent needs confluent-kafka. Install dfutag's confluent extra.") from None
     return Confluent(settings)

@@ -8,13 +8,14 @@ from operator import attrgetter
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 
 from dfutag.schemas.errors import Reason
+from dfutag.schemas.events import EventType
 from dfutag.schemas.units import NO_ACT
-from dfutag.stream.client import Offsets, Record
-from dfutag.stream.health import Health
-from dfutag.stream.histogram import BulkHistogram
+from dfutag.stream.clients.protocols import Offsets, Record
+from dfutag.stream.observe.health import Health
+from dfutag.stream.observe.histogram import BulkHistogram
 from dfutag.stream.stages import Work
 from dfutag.stream.store import Store
-from dfutag.tagging.models import Models
+from dfutag.tagging.tagger import Tagger
 
 _SECONDS = (0.0025, 0.005, 0.01, 0.015, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800)
 _TENTHS = tuple(tenth / 10 for tenth in range(1, 11))
@@ -22,7 +23,7 @@ _OTHER_ACT = "other"  # a given act that the model lacks is the sender's text
 
 
 class Metrics:
-    def __init__(self, models: Models, stores: Mapping[int, Store], health: Health) -> None:
+    def __init__(self, models: Mapping[EventType, Tagger], stores: Mapping[int, Store], health: Health) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
@@ -67,13 +68,13 @@ class Metrics:
         self._acts: dict[str, set[str]] = {}
         # A series that starts at zero lets rate() see its first increase.
         for event_type in ("email", "turn"):
-            bundle = models[event_type].bundle
-            model_info.labels(event_type, bundle.version, bundle.manifest.learner).set(1)
+            bundle, version = models[event_type].bundle, models[event_type].version
+            model_info.labels(event_type, version, bundle.manifest.learner).set(1)
             self._events.labels(event_type)
-            self._overt_power.labels(bundle.version)
-            self._acts[bundle.version] = {*bundle.manifest.acts, NO_ACT}
-            for act in self._acts[bundle.version]:
-                self._units.labels(bundle.version, act)
+            self._overt_power.labels(version)
+            self._acts[version] = {*bundle.manifest.acts, NO_ACT}
+            for act in self._acts[version]:
+                self._units.labels(version, act)
         for family, values in (
             (self._dead_letters, tuple(Reason)),
             (self._routed, ("inbox", "misplaced")),

@@ -17,7 +17,9 @@ from kafka.structs import OffsetAndMetadata
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.files import decode_file
 from dfutag.schemas.settings import Settings
-from dfutag.stream.client import (
+from dfutag.stream.clients.kafka_python_batches import send_all
+from dfutag.stream.clients.options import check_client_options
+from dfutag.stream.clients.protocols import (
     LARGEST_RECORD,
     MAX_POLL_INTERVAL,
     BrokerTrouble,
@@ -30,8 +32,6 @@ from dfutag.stream.client import (
     Writes,
     within,
 )
-from dfutag.stream.client_options import check_client_options
-from dfutag.stream.kafka_python_batches import send_all
 
 _CLASSES = (KafkaAdminClient, KafkaConsumer, KafkaProducer)
 _CLOSE_SECONDS = 1.5

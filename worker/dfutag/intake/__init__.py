@@ -1,0 +1,1 @@
+"""From bytes to events: JSON, raw mail, and the files that hold them."""

@@ -1,0 +1,1 @@
+"""What dfutag needs of Kafka, and an adapter for each of two clients."""
