@@ -91,8 +91,8 @@ def nested(depth):
         ),
         (lambda: b"To: a@x\n" * 70_000 + b"\nHello.", "over_limit", "headers"),
         (lambda: nested(300), "over_limit", "256"),
-        (lambda: with_body("text/html", b"<div>" * 700_000), "over_limit", "1,000"),
-        (lambda: with_body("text/plain", b"x" * (MAX_BODY_CHARS + 1)), "over_limit", "4000000"),
+        (lambda: with_body("text/html", b"<div>" * 70_000), "over_limit", "1,000"),
+        (lambda: with_body("text/plain", b"x" * (MAX_BODY_CHARS + 1)), "over_limit", "4,000,000"),
         (lambda: with_body("image/png", b"x" * MAX_RECORD_BYTES), "over_limit", "52,428,800"),
     ],
 )

@@ -16,16 +16,16 @@ def print_zones(inputs: Inputs, as_jsonl: bool) -> None:
             if email.type != "email":
                 continue
             try:
-                body = body_of(email)
+                zones = zones_of(body := body_of(email))
             except Rejected as rejected:
                 inputs.report(origin, rejected)
                 continue
             if as_jsonl:
-                for zone in zones_of(body):
+                for zone in zones:
                     print(
                         json.dumps(
                             {"message_id": email.message_id, **asdict(zone), "text": body[zone.start : zone.end]}
                         )
                     )
             else:
-                printer.show_zones(email.subject or email.message_id or str(origin[0]), body, zones_of(body))
+                printer.show_zones(email.subject or email.message_id or str(origin[0]), body, zones)

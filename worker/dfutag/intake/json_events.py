@@ -1,28 +1,34 @@
 """Reads an event from JSON."""
 
+import codecs
+import re
 from collections.abc import Mapping
 
 from pydantic import ValidationError
 from pydantic_core import from_json
 
 from dfutag.schemas.errors import Reason, Rejected, describe
-from dfutag.schemas.events import EVENT, Event
-from dfutag.schemas.limits import MAX_RECORD_BYTES
+from dfutag.schemas.events import EVENT, EVENT_TYPES, Email, Event, Turn
+from dfutag.schemas.limits import MAX_JSON_VALUES, MAX_RECORD_BYTES
+from dfutag.schemas.spelling import folded, with_folded_names
 
-_validate_json, _validate_python = EVENT.validator.validate_json, EVENT.validator.validate_python
+_FIELDS = frozenset([*Turn.model_fields, *Email.model_fields])
+_validate = EVENT.validator.validate_python
+
+# Every value but the first follows a comma or an opening bracket that is outside any string.
+_STRING = rb'"(?:[^"\\]++|\\.)*+"'
+_TOO_MANY_VALUES = re.compile(rb'(?:(?:[^",\[{]++|%b)*+[,\[{]){%d}+' % (_STRING, MAX_JSON_VALUES))
 
 
 def parse_event(record: bytes) -> Event:
     """Read one JSON event, or raise `Rejected`."""
     if len(record) > MAX_RECORD_BYTES:
         raise Rejected(Reason.OVER_LIMIT, f"the event has {len(record):,} bytes; the limit is {MAX_RECORD_BYTES:,}")
+    # Counted before parsing, since a parsed value can take a hundred times its bytes.
+    if len(record) > MAX_JSON_VALUES and _TOO_MANY_VALUES.match(record):
+        raise Rejected(Reason.OVER_LIMIT, f"the event is over the limit of {MAX_JSON_VALUES:,} JSON values")
     try:
-        event: Event = _validate_json(record)
-        return event
-    except ValidationError:
-        pass
-    try:
-        fields = from_json(record.removeprefix(b"\xef\xbb\xbf"))
+        fields = from_json(record.removeprefix(codecs.BOM_UTF8), cache_strings="keys")
     except ValueError as error:
         raise Rejected(Reason.INVALID_JSON, f"not UTF-8 JSON: {error}") from None
     return event_from(fields)
@@ -30,19 +36,19 @@ def parse_event(record: bytes) -> Event:
 
 def event_from(fields: object) -> Event:
     """Read an event from decoded JSON, whatever the letter case of its field names and type, or raise `Rejected`."""
-    try:
-        event: Event = _validate_python(fields)
-        return event
-    except ValidationError:
-        pass
-    if not isinstance(fields, Mapping):
+    if not isinstance(fields, dict | Mapping):
         raise Rejected(Reason.INVALID_EVENT, "an event must be a JSON object")
-    lowered = {str(name).strip().lower(): value for name, value in fields.items()} | dict(fields)
-    lowered["type"] = str(lowered.get("type")).strip().lower()
-    if lowered["type"] not in ("email", "turn"):
-        raise Rejected(Reason.INVALID_EVENT, 'type: must be "email" or "turn"')
     try:
-        return EVENT.validate_python(lowered)
+        named = with_folded_names(fields, _FIELDS)
+        if named.get("type") not in EVENT_TYPES:
+            named = {**named, "type": folded(named.get("type"))}
+            if named["type"] not in EVENT_TYPES:
+                raise ValueError('type: must be "email" or "turn"')
+        event: Event = _validate(named)
     except ValidationError as error:
-        too_long = any(fault["type"].endswith("too_long") or "limit" in fault["msg"] for fault in error.errors())
+        faults = error.errors(include_input=False)
+        too_long = any(fault["type"].endswith("too_long") or "limit" in fault["msg"] for fault in faults)
         raise Rejected(Reason.OVER_LIMIT if too_long else Reason.INVALID_EVENT, describe(error, skip=1)) from None
+    except ValueError as error:
+        raise Rejected(Reason.INVALID_EVENT, str(error)) from None
+    return event

@@ -4,36 +4,42 @@ import re
 from datetime import datetime
 from email.utils import parseaddr, parsedate_to_datetime
 
-from fast_mail_parser import MimeStructureError, ParseError, PyLazyMimePart, parse_email, parse_email_tree
+from fast_mail_parser import ParseError, parse_email
 
 from dfutag.intake.json_events import event_from
+from dfutag.intake.mime_parts import END_OF_HEADERS, Part
 from dfutag.mail.html import html_to_text
 from dfutag.mail.threads import message_ids
 from dfutag.schemas.errors import Reason, Rejected
 from dfutag.schemas.events import Event
-from dfutag.schemas.limits import MAX_HEADER_BYTES, MAX_MIME_DEPTH, MAX_NAME_CHARS, MAX_RECORD_BYTES, MAX_UNIT_CHARS
+from dfutag.schemas.limits import (
+    MAX_BODY_CHARS,
+    MAX_HEADER_BYTES,
+    MAX_HTML_TAGS,
+    MAX_NAME_CHARS,
+    MAX_RECORD_BYTES,
+    MAX_UNIT_CHARS,
+    check_limit,
+)
 
 _MAIL_HEADERS = frozenset(("from", "to", "subject", "date", "message-id", "received", "mime-version", "content-type"))
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:From [^\n:][^\n]*\n)?")
-_END_OF_HEADERS = re.compile(rb"\n\r?\n")
 # A header that was folded without indenting, which would turn the headers after it into body text.
 _STRAY_LINE = re.compile(rb"\n(?![!-9;-~]++ ?:|\s)(?=(?:[^\n]++\n){1,3}[\w-]++:)")
+_INLINE_IMAGE = re.compile(rb";base64,[A-Za-z0-9+/=\s]{100,}+")
 _PARAMETER = re.compile(r""";\s*([\w-]+)\s*=\s*["']?([^\s"';]*)""")
 
 
 def parse_message(raw: bytes) -> Event:
     """Raise `Rejected` for what is not mail, is over a limit, or has a body that cannot be decoded."""
-    if len(raw) > MAX_RECORD_BYTES:
-        raise Rejected(Reason.OVER_LIMIT, f"the message is over the limit of {MAX_RECORD_BYTES:,} bytes")
+    check_limit(len(raw), MAX_RECORD_BYTES, "bytes")
     try:
-        root = parse_email_tree(_tidied(raw), mode="lazy")
-        headers = _headers(root)
+        raw = _tidied(raw)
+        root = Part(raw, 0, len(raw))
+        headers = root.headers
         if _MAIL_HEADERS.isdisjoint(headers):
             raise Rejected(Reason.INVALID_MAIL, "neither a JSON event nor mail: it has no From, Subject or like header")
         text = _text_of(root)
-    except MimeStructureError:
-        detail = f"its MIME parts are malformed, or nest deeper than the limit of {MAX_MIME_DEPTH}"
-        raise Rejected(Reason.OVER_LIMIT, detail) from None
     except ParseError as error:
         raise Rejected(Reason.INVALID_MAIL, f"a MIME part cannot be read ({type(error).__name__})") from None
     sender = headers.get("from", "")[:MAX_NAME_CHARS]
@@ -55,15 +61,10 @@ def _tidied(raw: bytes) -> bytes:
     if b"\n" not in raw:
         raw = raw.replace(b"\r", b"\n")
     start = preamble.end() if (preamble := _PREAMBLE.match(raw)) else 0
-    end = blank.start() if (blank := _END_OF_HEADERS.search(raw, start)) else start
-    if end - start > MAX_HEADER_BYTES:
-        raise Rejected(Reason.OVER_LIMIT, f"its headers are over the limit of {MAX_HEADER_BYTES:,} bytes")
+    end = blank.start() if (blank := END_OF_HEADERS.search(raw, start)) else start
+    check_limit(end - start, MAX_HEADER_BYTES, "bytes of headers")
     head, strays = _STRAY_LINE.subn(b"\n ", raw[start:end])
     return head + raw[end:] if start or strays else raw
-
-
-def _headers(part: PyLazyMimePart) -> dict[str, str]:
-    return {name.strip().lower(): values[0] for name, values in reversed(part.headers.items())}
 
 
 def _address(mailbox: str) -> str | None:
@@ -84,22 +85,27 @@ def _date(header: str) -> datetime | str | None:
             return None
 
 
-def _text_of(part: PyLazyMimePart) -> str:
-    kind = part.content_type.lower()
-    if kind.startswith("multipart/"):
-        if not part.children:
+def _text_of(part: Part) -> str:
+    if part.kind.startswith("multipart/"):
+        if not (children := list(part.children())):
             raise Rejected(Reason.INVALID_MAIL, "a multipart body has no parts: its boundary is missing or wrong")
-        inline = [child for child in part.children if (child.disposition or "").lower() != "attachment"]
-        if kind == "multipart/alternative":
-            plain_first = sorted(inline, key=lambda child: child.content_type.lower() != "text/plain")
+        inline = [child for child in children if not child.is_attachment]
+        if part.kind == "multipart/alternative":
+            plain_first = sorted(inline, key=lambda child: child.kind != "text/plain")
             return next((text for text in map(_text_of, plain_first) if text.strip()), "")
         return "\n".join(filter(None, map(_text_of, inline)))
-    if kind not in ("text/plain", "text/html", "text", ""):
+    if part.kind not in ("text/plain", "text/html", "text", ""):
         return ""
-    declared = _headers(part).get("content-type", "").lower()
-    parameters = dict(_PARAMETER.findall(declared))
-    text = _decoded(part.content or b"", parameters.get("charset") or "utf-8")
-    if kind == "text/html":
+    parameters = dict(_PARAMETER.findall(part.headers.get("content-type", "").lower()))
+    content = part.content()
+    if part.kind == "text/html" and len(content) > MAX_BODY_CHARS:
+        content = _INLINE_IMAGE.sub(b"", content)
+    # No charset has more than four bytes in a character.
+    check_limit(len(content) // 4, MAX_BODY_CHARS, "characters")
+    text = _decoded(content, parameters.get("charset") or "utf-8")
+    part.count(len(text), MAX_BODY_CHARS, "characters")
+    if part.kind == "text/html":
+        part.count(text.count("<"), MAX_HTML_TAGS, "HTML tags")
         return html_to_text(text)
     return _unflowed(text, parameters.get("delsp") == "yes") if parameters.get("format") == "flowed" else text
 

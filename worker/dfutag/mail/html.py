@@ -7,7 +7,7 @@ from typing import Any
 from lxml import etree
 
 from dfutag.schemas.errors import Reason, Rejected
-from dfutag.schemas.limits import MAX_BODY_CHARS, MAX_HTML_DEPTH
+from dfutag.schemas.limits import MAX_BODY_CHARS, MAX_BODY_LINES, MAX_HTML_DEPTH, MAX_HTML_TAGS, check_limit
 
 _UNSEEN = frozenset(("script", "style", "title", "template", "xml", "svg", "select"))
 _PARAGRAPHS = frozenset(("p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "table", "blockquote", "pre"))
@@ -19,13 +19,13 @@ _SPACES = re.compile(r"[ \t\r\n\f]+")
 
 
 def html_to_text(html: str) -> str:
+    check_limit(html.count("<"), MAX_HTML_TAGS, "HTML tags")
     # Tokens stream through a target, so no tree is built and too deep a document is refused at once.
     renderer: Any = _Renderer()
     parser = etree.HTMLParser(target=renderer, encoding="utf-8", huge_tree=True)
     parser.feed(html.replace("\0", "").encode() or b" ")
     text: str = parser.close()
-    if len(text) > MAX_BODY_CHARS:
-        raise Rejected(Reason.OVER_LIMIT, f"the body is over the limit of {MAX_BODY_CHARS:,} characters")
+    check_limit(len(text), MAX_BODY_CHARS, "characters")
     return text
 
 
@@ -68,6 +68,8 @@ class _Renderer:
             return
         first, *rest = text.split("\n") if preformatted else [text]
         self._words.append(first)
+        if rest:
+            check_limit(len(self._lines) + len(rest), MAX_BODY_LINES, "lines")
         for line in rest:
             self._end_line(even_if_empty=True)
             self._words.append(line)

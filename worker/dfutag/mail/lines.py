@@ -5,6 +5,8 @@ from enum import StrEnum
 from itertools import compress
 from typing import NamedTuple
 
+from dfutag.schemas.limits import MAX_BODY_LINES, check_limit
+
 
 class ZoneKind(StrEnum):
     AUTHORED = "authored"
@@ -29,7 +31,8 @@ class Lines:
     """`texts` are trimmed, and cut short so that no rule's time depends on a line's length. No mark means authored."""
 
     def __init__(self, body: str) -> None:
-        self.raw = body.split("\n" if "\n" in body else "\r")
+        self.raw = body.split("\n" if "\n" in body else "\r", MAX_BODY_LINES)
+        check_limit(len(self.raw), MAX_BODY_LINES, "lines")
         self.texts = [line.strip()[:_LONGEST_GLANCE] for line in self.raw]
         self.marks: list[Mark | None] = [None] * len(self.raw)
         self._with_text = list(compress(range(len(self.raw)), self.texts))

@@ -10,6 +10,7 @@ from dfutag.mail.lines import Lines, Mark, ZoneKind
 from dfutag.mail.non_prose import mark_non_prose
 from dfutag.mail.signatures import mark_signatures
 from dfutag.schemas.events import Email
+from dfutag.text.length import check_length
 from dfutag.text.prose import cut_prose
 from dfutag.text.sentences import Span
 
@@ -56,7 +57,9 @@ def cut_email(email: Email) -> tuple[list[str], list[Span] | None]:
     """The text of each unit, and its place in the body; no places when the subject is all that was written."""
     body = body_of(email)
     zones = zones_of(body)
-    spans = [span for zone in zones if zone.kind is ZoneKind.AUTHORED for span in cut_prose(body, zone.start, zone.end)]
+    authored = [(zone.start, zone.end) for zone in zones if zone.kind is ZoneKind.AUTHORED]
+    check_length([body[start:end] for start, end in authored])
+    spans = [span for start, end in authored for span in cut_prose(body, start, end)]
     subject = email.subject or ""
     if spans or email.in_reply_to or email.references or _REPLY_PREFIX.match(subject):
         return [body[start:end] for start, end in spans], spans

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 
+from msgspec import Struct
 from xxhash import xxh3_128_digest
 
 from dfutag.pipeline.cut import Cut
-from dfutag.pipeline.value import Value
 from dfutag.schemas.state import FINGERPRINT_BYTES, NEW_THREAD, WINDOW, ThreadState
 
 _KEPT_FINGERPRINTS = slice((1 - WINDOW) * FINGERPRINT_BYTES, None)
 
 
-class Message(Value):
+class Message(Struct, frozen=True, gc=False):
     cut: Cut
     digest: bytes
     position: int  # in its thread

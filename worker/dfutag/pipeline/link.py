@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Mapping
 
+from msgspec import Struct
+
 from dfutag.mail.threads import canonical_id, parent_of
 from dfutag.pipeline.admit import Message
-from dfutag.pipeline.value import Value
 from dfutag.schemas.events import Email
 from dfutag.schemas.state import WINDOW, History, ThreadState
 from dfutag.text.symbols import symbol
@@ -16,7 +17,7 @@ EmailLinks = tuple[tuple[int, Link], ...]
 """A thread's latest emails, each under a hash of its id."""
 
 
-class Links(Value):
+class Links(Struct, frozen=True, gc=False):
     """What a message follows, and what the next turn or email of its thread could follow."""
 
     follows: Link

@@ -6,13 +6,14 @@ are divided into batches.
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
+from msgspec import Struct
+
 from dfutag.pipeline.admit import Message, admit
 from dfutag.pipeline.cut import Cut, cut
 from dfutag.pipeline.emit import emit
 from dfutag.pipeline.label import Label, gather, label
 from dfutag.pipeline.link import Links, link, resolve
 from dfutag.pipeline.remember import remember
-from dfutag.pipeline.value import Value
 from dfutag.schemas.errors import Rejected
 from dfutag.schemas.events import Event, EventType
 from dfutag.schemas.state import History, ThreadState
@@ -28,7 +29,7 @@ Observer = Callable[[Tagger, Batch], None]
 _UNITS_AT_ONCE, _CHARS_AT_ONCE = 2_000, 200_000
 
 
-class Tagged(Value):
+class Tagged(Struct, frozen=True, gc=False):
     thread_id: str
     units: list[Unit]
     state: ThreadState  # of the thread, just after this message

@@ -20,9 +20,11 @@ from dfutag.schemas.limits import (
     MAX_BODY_CHARS,
     MAX_METADATA_BYTES,
     MAX_NAME_CHARS,
+    MAX_REFERENCES,
     MAX_UNIT_CHARS,
     MAX_UNITS,
 )
+from dfutag.schemas.spelling import with_folded_names
 from dfutag.schemas.timestamps import read_timestamp
 
 EventType = Literal["email", "turn"]
@@ -36,11 +38,12 @@ def _small_enough(metadata: dict[str, Any]) -> dict[str, Any]:
 
 
 def _as_list(references: Any) -> Any:
-    return references.split() if isinstance(references, str) else references or []
+    return references.split(maxsplit=MAX_REFERENCES) if isinstance(references, str) else references or []
 
 
 Name = Annotated[str, Field(max_length=MAX_NAME_CHARS, coerce_numbers_to_str=True)]
 BodyText = Annotated[str, Field(max_length=MAX_BODY_CHARS)]
+References = Annotated[list[Name], Field(max_length=MAX_REFERENCES, fail_fast=True), BeforeValidator(_as_list)]
 UnitText = Annotated[str, Field(max_length=MAX_UNIT_CHARS)]
 
 
@@ -49,6 +52,11 @@ class GivenUnit(BaseModel):
 
     text: UnitText
     act: Annotated[str, Field(min_length=1, max_length=MAX_ACT_CHARS)] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_letter_case(cls, fields: Any) -> Any:
+        return with_folded_names(fields, frozenset(("text", "act"))) if isinstance(fields, dict) else fields
 
 
 def _short_enough(units: list[str | GivenUnit]) -> list[str | GivenUnit]:
@@ -100,7 +108,7 @@ class Email(_Event):
     subject: UnitText | None = None
     html: BodyText | None = Field(None, description="In place of text.")
     in_reply_to: Name | None = None
-    references: Annotated[list[Name], BeforeValidator(_as_list)] = Field(default_factory=list)
+    references: References = Field(default_factory=list)
 
     @property
     def author(self) -> str | None:

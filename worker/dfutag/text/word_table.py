@@ -11,6 +11,7 @@ from dfutag.text.tokens import normal_form
 
 START_ROW, END_ROW = 0, 1
 
+_VOTES_AT_ONCE = 5_000  # a word takes 3 KB while its votes are summed
 _FIRST_WIDTH = 100_000  # the system lends memory only as it is written, so spare columns cost nothing
 
 
@@ -53,7 +54,9 @@ class WordTable(dict[str, int]):
             self._grammar, self._votes = _with_room(self._grammar, known, total), _with_room(self._votes, known, total)
             self._grammar[0, known:total] = self._symbols(list(map(english.lemmas.get, forms, forms)))
             self._grammar[1, known:total] = self._symbols(list(map(english.word_class, forms)))
-            self._votes[:, known:total] = english.votes(self._words[known:], forms).swapaxes(0, 1)
+            for start in range(known, total, _VOTES_AT_ONCE):
+                some = slice(start, min(start + _VOTES_AT_ONCE, total))
+                self._votes[:, some] = english.votes(self._words[some], self._forms[some]).swapaxes(0, 1)
             self._grammar_count = total
         return self._grammar, self._votes
 
