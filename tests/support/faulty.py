@@ -15,7 +15,7 @@ class Spy:
 
 
 def with_hooks(part, **hooks):
-    """Wraps a client, so that each producer, consumer or admin that it opens has these hooks."""
+    """Wraps a client, so that each producer, reader or admin that it opens has these hooks."""
     return lambda client: Spy(client, **{part: lambda real, *arguments: Spy(real(*arguments), **hooks)})
 
 

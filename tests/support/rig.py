@@ -14,19 +14,23 @@ from collections import defaultdict
 from contextlib import closing, contextmanager
 from itertools import zip_longest
 
-from confluent_kafka import Consumer, Producer, TopicPartition
+import kafka
+from confluent_kafka import OFFSET_BEGINNING, Consumer, IsolationLevel, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, OffsetSpec
 from kafka import KafkaAdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
 import dfutag
 from dfutag.schemas.settings import Settings
 from dfutag.schemas.units import encode_unit
+from dfutag.stream.clients.choice import client_for
 from dfutag.stream.clients.embedded import free_port
-from dfutag.stream.clients.protocols import client_for
 from dfutag.stream.topics import open_topics
 from dfutag.stream.worker import Worker
+from tests.support.apache_kafka import run_tool
 
 DFUTAG = [sys.executable, "-m", "dfutag"]
+OWN = ("changelog", "routed")
 
 
 def wait_for(condition, seconds=60, what=None):
@@ -65,7 +69,7 @@ class WorkerProcess:
             with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=5) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
-            return error.code, ""
+            return error.code, error.read().decode()
         except OSError:
             return None, ""
 
@@ -77,6 +81,11 @@ class WorkerProcess:
 
     def log(self):
         return self._log.read_text()
+
+    def await_metric(self, name, value, **labels):
+        """Metrics follow a commit by a moment."""
+        wait_for(lambda: self.metric(name, **labels) >= value, what=name)
+        assert self.metric(name, **labels) == value
 
     def await_ready(self, seconds=60):
         wait_for(lambda: self.process.poll() is not None or self.get("/readyz")[0] == 200, seconds, "/readyz")
@@ -96,11 +105,11 @@ class Rig:
     def __init__(self, address, folder, **settings):
         self.address, self.folder, self.prefix = address, folder, f"t{uuid.uuid4().hex[:8]}"
         self.defaults = {"bootstrap_servers": address, "topic_prefix": self.prefix, "partitions": 3} | settings
-        self.workers = []
+        self.workers, self._admin = [], None
         self._producers, self._readers, self._read = {}, {}, defaultdict(list)
 
     def topic(self, role):
-        return f"{self.prefix}.{self.prefix}.changelog" if role == "changelog" else f"{self.prefix}.{role}"
+        return f"{self.prefix}.{self.prefix}.{role}" if role in OWN else f"{self.prefix}.{role}"
 
     def settings(self, **settings):
         return Settings(**self.defaults | settings)
@@ -113,27 +122,32 @@ class Rig:
         return subprocess.run(command, env=environment, input=stdin, capture_output=True, text=True, timeout=120)
 
     def admin(self):
-        return closing(KafkaAdminClient(bootstrap_servers=self.address))
+        return closing(KafkaAdminClient(bootstrap_servers=self.address.split(",")))
 
     def create_topic(self, role, partitions=3, **config):
         config = {key.replace("_", "."): str(value) for key, value in config.items()}
         with self.admin() as admin:
-            wanted = {"num_partitions": partitions, "replication_factor": 1, "configs": config}
+            wanted = {"num_partitions": partitions, "replication_factor": -1, "configs": config}
             admin.create_topics({self.topic(role): wanted}, wait_for_metadata=True)
 
     def create_topics(self):
-        with closing(client_for(self.settings()).admin()) as admin:
-            return open_topics(admin, self.settings())
+        client = client_for(self.settings())
+        with closing(client.admin()) as admin:
+            return open_topics(client, admin, self.settings())
 
-    def start_worker(self, **settings):
-        self.workers.append(WorkerProcess(self.environment(**settings), self.folder / f"{uuid.uuid4().hex}.log"))
+    def start_worker(self, environment=None, **settings):
+        environment = self.environment(**settings) | (environment or {})
+        self.workers.append(WorkerProcess(environment, self.folder / f"{uuid.uuid4().hex}.log"))
         return self.workers[-1]
 
     @contextmanager
-    def worker_in_process(self, wrap=lambda client: client, **settings):
-        """For faults that must strike at an exact step, which `wrap` puts into the client."""
+    def worker_in_process(self, wrap=lambda client: client, decoders=None, **settings):
+        """For faults that must strike at an exact step, which `wrap` puts into the client.
+
+        Metrics follow a commit by a moment, so read them once the block has ended, or wait for them.
+        """
         settings, stopping, errors = self.settings(**settings), threading.Event(), []
-        worker = Worker(settings, wrap(client_for(settings)))
+        worker = Worker(settings, wrap(client_for(settings)), decoders)
 
         def run():
             try:
@@ -150,6 +164,7 @@ class Rig:
         finally:
             stopping.set()
             thread.join(30)
+            assert not thread.is_alive()
             if errors:
                 raise errors[0]
 
@@ -162,37 +177,126 @@ class Rig:
         return self._producers[key]
 
     def send_records(self, role, records, **config):
+        """Each is a key, a value, and then any headers."""
         producer, errors = self.producer(**config), []
-        for key, value in records:
-            producer.produce(self.topic(role), value, key, on_delivery=lambda error, _: error and errors.append(error))
+
+        def report(error, _):
+            if error:
+                errors.append(error)
+
+        for key, value, *headers in records:
+            producer.produce(self.topic(role), value, key, on_delivery=report, headers=headers)
         assert producer.flush(120) == 0
         assert not errors
 
     def send(self, events, **config):
         self.send_records("events", ((event["thread_id"], json.dumps(event)) for event in events), **config)
 
-    def records(self, role):
-        """Every committed record so far."""
+    def _reader(self, role):
         if role not in self._readers:
-            config = {"group.id": "reader", "enable.auto.commit": False, "isolation.level": "read_committed"}
+            config = {"group.id": "reader", "enable.auto.commit": False, "auto.offset.reset": "earliest"}
             tuning = {"fetch.wait.max.ms": 20, "reconnect.backoff.max.ms": 500, "fetch.queue.backoff.ms": 10}
             reader = Consumer({"bootstrap.servers": self.address, "log_level": 0, **config, **tuning})
-            topic = wait_for(lambda: reader.list_topics(timeout=30).topics.get(self.topic(role)), what=role)
-            reader.assign([TopicPartition(topic.topic, partition, 0) for partition in topic.partitions])
-            self._readers[role] = reader
-        while messages := self._readers[role].consume(10_000, 0.02):
+
+            def partitions():
+                topic = reader.list_topics(timeout=30).topics.get(self.topic(role))
+                return topic and [TopicPartition(topic.topic, number, OFFSET_BEGINNING) for number in topic.partitions]
+
+            reader.assign(wanted := wait_for(partitions, what=role))
+            self._readers[role] = reader, wanted
+        return self._readers[role]
+
+    def records_so_far(self, role):
+        """The committed records that have arrived; more may be on their way."""
+        while messages := self._reader(role)[0].consume(10_000, 0.02):
             self._read[role] += [message for message in messages if not message.error()]
         return self._read[role]
 
-    def values(self, role, count):
-        wait_for(lambda: len(self.records(role)) >= count, 90, f"{count} records on {role}")
-        return [json.loads(record.value()) for record in self.records(role)]
+    def offsets(self, role, which):
+        """Each partition's first offset or its end, with open transactions counted."""
+        self._admin = self._admin or AdminClient({"bootstrap.servers": self.address, "log_level": 0})
+        asked = dict.fromkeys(self._reader(role)[1], which)
 
-    def assert_output_is(self, expected):
-        """Unit by unit and field by field, and then nothing more."""
-        self.values("units", len(expected))
-        time.sleep(0.3)
-        found, wanted = by_thread(self.values("units", len(expected))), by_thread(expected)
+        def answers():
+            found = self._admin.list_offsets(asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=30)
+            if not any(answer.exception() for answer in found.values()):
+                return {at.partition: answer.result().offset for at, answer in found.items()}
+            return None
+
+        return wait_for(answers, what=f"the offsets of {role}")
+
+    def records(self, role):
+        """Every record that was written before this call and is committed, or comes to be."""
+        reader, partitions = self._reader(role)
+        firsts, ends = self.offsets(role, OffsetSpec.earliest()), self.offsets(role, OffsetSpec.latest())
+
+        def is_read():
+            self.records_so_far(role)
+            return all(max(at.offset, firsts[at.partition]) >= ends[at.partition] for at in reader.position(partitions))
+
+        wait_for(is_read, 90, f"the end of {role}")
+        return self._read[role]
+
+    def values(self, role, count):
+        wait_for(lambda: len(self.records_so_far(role)) >= count, 90, f"{count} records on {role}")
+        return [json.loads(record.value()) for record in self._read[role]]
+
+    def await_input_read(self, group=None):
+        """Until the group has committed every record of its inputs, and so all that it makes of them."""
+        group = group or self.prefix
+        watcher = Consumer({"bootstrap.servers": self.address, "group.id": group, "log_level": 0})
+        with closing(watcher):
+            for role in ("inbox", "events", f"{group}.routed"):
+                ends = {record.partition(): record.offset() + 1 for record in self.records(role)}
+                asked = [TopicPartition(self.topic(role), number) for number in ends]
+
+                def is_committed(asked=asked, ends=ends):
+                    return all(at.offset >= ends[at.partition] for at in watcher.committed(asked, 60))
+
+                wait_for(lambda asked=asked: not asked or is_committed(), 90, f"{role} to be read")
+
+    def forget(self, role):
+        """What was read of a topic that has been deleted."""
+        self._read.pop(role, None)
+        if role in self._readers:
+            self._readers.pop(role)[0].close()
+        self._producers.clear()
+
+    def delete_topic(self, role):
+        with self.admin() as admin:
+            admin.delete_topics([self.topic(role)])
+            wait_for(lambda: self.topic(role) not in admin.list_topics())
+        self.forget(role)
+
+    def delete_group(self, group=None):
+        """As an operator does it, or Kafka after a week. It has to be empty first."""
+        with self.admin() as admin:
+            wait_for(lambda: admin.delete_groups([group or self.prefix])[group or self.prefix] == "OK")
+
+    def set_offsets(self, offsets):
+        with self.admin() as admin:
+            wanted = {kafka.TopicPartition(*at): kafka.OffsetAndMetadata(to, "", -1) for at, to in offsets.items()}
+            wait_for(lambda: {*admin.alter_group_offsets(self.prefix, wanted).values()} == {kafka.errors.NoError})
+
+    @contextmanager
+    def producer_quota(self, bytes_per_second):
+        """On each broker, for every client that dfutag opens."""
+        self._alter_quota(bytes_per_second)
+        try:
+            yield
+        finally:
+            self._alter_quota(None)
+
+    def _alter_quota(self, rate):
+        change = ["--add-config", f"producer_byte_rate={rate}"] if rate else ["--delete-config", "producer_byte_rate"]
+        whose = ["--entity-type", "clients", "--entity-name", "dfutag"]
+        run_tool("kafka.admin.ConfigCommand", "--bootstrap-server", self.address, "--alter", *whose, *change)
+
+    def assert_output_is(self, expected, role="units", group=None):
+        """Unit by unit and field by field, once the group has read all its input."""
+        self.values(role, len(expected))
+        self.await_input_read(group)
+        found, wanted = by_thread(json.loads(record.value()) for record in self.records(role)), by_thread(expected)
         assert found.keys() == wanted.keys()
         for thread_id, units in wanted.items():
             for number, (one, other) in enumerate(zip_longest(found[thread_id], units)):
@@ -201,7 +305,8 @@ class Rig:
     def close(self):
         for worker in self.workers:
             worker.kill()
-        for reader in self._readers.values():
+        for reader, _ in self._readers.values():
             reader.close()
         self._readers.clear()
         self._producers.clear()
+        self._admin = None

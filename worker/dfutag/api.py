@@ -1,5 +1,6 @@
 """The Python API: the worker's pipeline, with thread state in memory."""
 
+from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence
 from threading import Lock
 from typing import Any
@@ -10,7 +11,7 @@ from dfutag.models import Models
 from dfutag.pipeline.pipeline import Outcome, Pipeline, latest_states
 from dfutag.schemas.errors import Rejected
 from dfutag.schemas.events import Email, Event, Turn
-from dfutag.schemas.state import ThreadState
+from dfutag.schemas.state import ENDED_THREADS, ThreadState
 from dfutag.schemas.tagging_settings import TaggingSettings, checked
 from dfutag.schemas.units import Unit
 
@@ -36,6 +37,7 @@ class Tagger:
     def __init__(self, **settings: Any) -> None:
         self._pipeline = Pipeline(Models(checked(TaggingSettings, **settings)))
         self._states: dict[str, ThreadState] = {}
+        self._ended: OrderedDict[str, None] = OrderedDict()  # oldest first
         self._lock = Lock()
 
     def tag(self, messages: Message | Iterable[Message]) -> list[Unit]:
@@ -60,7 +62,9 @@ class Tagger:
 
     def _remember(self, outcomes: Iterable[Outcome]) -> None:
         for thread_id, state in latest_states(outcomes).items():
-            if state.message_count:
-                self._states[thread_id] = state
-            else:
-                self._states.pop(thread_id, None)
+            self._states[thread_id] = state
+            self._ended.pop(thread_id, None)
+            if not state.message_count:
+                self._ended[thread_id] = None
+        while len(self._ended) > ENDED_THREADS:
+            del self._states[self._ended.popitem(last=False)[0]]

@@ -15,6 +15,7 @@ from dfutag.learners import LEARNERS
 from dfutag.schemas.corpus import LabelledThread
 from dfutag.schemas.dead_letters import DeadLetter
 from dfutag.schemas.events import EVENT
+from dfutag.schemas.positions import Position
 from dfutag.schemas.settings import Settings
 from dfutag.schemas.state import ThreadState
 from dfutag.schemas.units import Unit
@@ -32,10 +33,23 @@ _SHAPES: dict[str, TypeAdapter[Any]] = {
 # Channel, address, what it holds, its messages, and what the worker does with it.
 _CHANNELS = (
     ("inbox", "inbox", "JSON events or raw mail, under any key or none.", ["event", "mail"], ["receive"]),
-    ("events", "events", "Keyed by thread id and partitioned by murmur2.", ["event"], ["receive", "send"]),
+    ("events", "events", "Keyed by thread id and partitioned by murmur2.", ["event"], ["receive"]),
+    (
+        "routed",
+        "{group}.routed",
+        "The worker's own: events under their key, and replays.",
+        ["event", "mail"],
+        ["receive", "send"],
+    ),
     ("units", "units", "Keyed by thread id. Read with isolation.level=read_committed.", ["unit"], ["send"]),
     ("deadLetters", "dead-letters", "Rejected records. Read committed.", ["dead-letter"], ["send"]),
-    ("changelog", "{group}.changelog", "Compacted; the worker's own.", ["thread-state"], ["receive", "send"]),
+    (
+        "changelog",
+        "{group}.changelog",
+        "Compacted; the worker's own.",
+        ["thread-state", "position"],
+        ["receive", "send"],
+    ),
 )
 
 
@@ -71,6 +85,7 @@ def exported() -> dict[str, str]:
     """Each file's name and content."""
     documents = {f"{name}.schema.json": shape.json_schema() for name, shape in _SHAPES.items()}
     documents["thread-state.schema.json"] = msgspec.json.schema(ThreadState)
+    documents["position.schema.json"] = msgspec.json.schema(Position)
     return {
         name: json.dumps(body, indent=2) + "\n" for name, body in (documents | {"asyncapi.json": _async_api()}).items()
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from dfutag.cli.escaping import printable
+from dfutag.cli.escaping import complain, printable
 from dfutag.cli.options import config_option, connection_options, format_option
 
 # The values of `Reason`, spelled out so that --help does not wait for pydantic.
@@ -32,11 +32,12 @@ def list_command(reasons: tuple[str, ...], output_format: str | None, **flags: A
     from dfutag.schemas.settings import load_settings
     from dfutag.stream.dead_letters import list_dead_letters
 
-    for letter in list_dead_letters(load_settings(**flags)):
+    for letter in list_dead_letters(load_settings(**flags), complain):
         if letter.reason not in reasons:
             continue
         origin = f"{letter.rejected_at:%Y-%m-%d %H:%M:%S} {letter.topic}[{letter.partition}] offset {letter.offset}"
-        summary = printable(f"{origin} ({letter.size:,} bytes) {letter.reason}: {letter.detail}")
+        group = f", group {letter.group}" if letter.group else ""
+        summary = printable(f"{origin} ({letter.size:,} bytes{group}) {letter.reason}: {letter.detail}")
         click.echo(letter.model_dump_json() if wants_jsonl(output_format) else summary)
 
 
@@ -45,14 +46,15 @@ def list_command(reasons: tuple[str, ...], output_format: str | None, **flags: A
 @connection_options
 @config_option
 def replay_command(reasons: tuple[str, ...], **flags: Any) -> None:
-    """Send rejects back to the topic that they came from. Each is sent once, however often this runs."""
+    """Send the group's rejects to its workers again. Each is sent once, however often this runs."""
     from dfutag.schemas.errors import Reason
     from dfutag.schemas.settings import load_settings
-    from dfutag.stream.dead_letters import replay_dead_letters
+    from dfutag.stream.clients.choice import client_for
+    from dfutag.stream.replay import replay_dead_letters
 
-    replayed = replay_dead_letters(load_settings(**flags), [Reason(reason) for reason in dict.fromkeys(reasons)])
-    for letter in replayed.lost:
-        origin = f"{letter.topic}[{letter.partition}] offset {letter.offset}"
-        click.echo(f"dfutag: Only a prefix of {origin} was kept, and the original has expired.", err=True)
+    settings = load_settings(**flags)
+    replayed = replay_dead_letters(settings, client_for(settings), [*map(Reason, reasons)], complain)
     click.echo(f"Replayed {replayed.sent:,}.", err=True)
-    sys.exit(bool(replayed.lost))
+    for group, count in replayed.of_other_groups.items():
+        click.echo(printable(f"Left {count:,} of another group's; replay those with --group {group}."), err=True)
+    sys.exit(bool(replayed.unsent))

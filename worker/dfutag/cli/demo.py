@@ -16,12 +16,15 @@ def command() -> None:
     from concurrent.futures import ThreadPoolExecutor
 
     from dfutag.cli.display import UnitPrinter, act_label, table, terminal
+    from dfutag.cli.escaping import complain
     from dfutag.cli.inputs import Inputs
     from dfutag.schemas.errors import DfutagError
     from dfutag.schemas.settings import Settings
-    from dfutag.schemas.units import Unit, decode_unit
+    from dfutag.schemas.units import Unit
+    from dfutag.stream.clients.choice import client_for
     from dfutag.stream.clients.embedded import embedded_broker
-    from dfutag.stream.endpoints import follow_units, send_events
+    from dfutag.stream.following import follow_units
+    from dfutag.stream.sending import Source, send_events
     from dfutag.stream.worker import Worker
     from dfutag.tagging.acts import ACT_NAMES
 
@@ -30,15 +33,17 @@ def command() -> None:
         # Built without the environment, whose DFUTAG_* variables are meant for a real cluster.
         settings = Settings.model_construct(bootstrap_servers=[address], partitions=1)
         worker = Worker(settings)
-        sent = send_events(settings, (events for _, events in samples.batches()))
+        sent = send_events(
+            settings, client_for(settings), Source("demo"), samples.batches(), samples.report, complain
+        ).now
         running, deadline = pool.submit(worker.run, stopping), time.monotonic() + _PATIENCE_SECONDS
         units: list[Unit] = []
         try:
-            with closing(follow_units(settings, from_beginning=True, stop_at_end=False)) as batches:
+            with closing(follow_units(settings, from_beginning=True, stop_at_end=False, complain=complain)) as batches:
                 while sum(unit.unit_index + 1 >= unit.unit_count for unit in units) < sent:
                     if running.done() or time.monotonic() > deadline:
                         raise DfutagError(f"The worker did not finish: {running.done() and running.exception()}")
-                    units += map(decode_unit, next(batches))
+                    units += (unit for _, unit in next(batches))
         finally:
             stopping.set()
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from os.path import normpath
 from pathlib import Path
 from queue import Queue
 from threading import Thread
@@ -29,14 +30,15 @@ class Inputs:
         hidden = not (show_progress and console.is_terminal) or _STDIN in self._files
         columns = *Progress.get_default_columns(), DownloadColumn()
         self._progress = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden)
+        self.name = "\0".join("-" if path == _STDIN else normpath(path.absolute()) for path in paths)
+        self.is_pipe = _STDIN in self._files and not sys.stdin.seekable()
         self.rejected = 0
 
     def batches(self) -> Iterator[tuple[list[Origin], list[Event]]]:
         total = sum(file.stat().st_size for file in self._files if file != _STDIN)
         with self._progress:
             task = self._progress.add_task("Reading", total=total)
-            live = _STDIN in self._files and not sys.stdin.seekable()
-            for raws in _as_they_come(self._records()) if live else _in_batches(self._records()):
+            for raws in _as_they_come(self._records()) if self.is_pipe else _in_batches(self._records()):
                 origins, events = [], []
                 for origin, is_json, raw in raws:
                     try:

@@ -19,6 +19,9 @@ _DRAIN_SECONDS = 4.5
 @connection_options
 @click.option("--http-port", metavar="PORT", help="For /metrics, /healthz and /readyz. Default: 9464.")
 @click.option("--http-host", metavar="ADDRESS", help="Default: 127.0.0.1.")
+@click.option(
+    "--accept-lost-state", is_flag=True, default=None, help="If the changelog is lost, carry on with threads afresh."
+)
 @model_options
 @config_option
 def command(**flags: Any) -> None:

@@ -6,24 +6,29 @@ from typing import Any
 
 import click
 
+from dfutag.cli.escaping import complain
 from dfutag.cli.options import config_option, connection_options, files_argument
 
 
 @click.command("send")
 @files_argument
+@click.option("--from-the-start", is_flag=True, help="Also send what an interrupted run with these files has sent.")
 @connection_options
 @config_option
-def command(files: tuple[Path, ...], **flags: Any) -> None:
+def command(files: tuple[Path, ...], from_the_start: bool, **flags: Any) -> None:
     """Publish files as events, keyed by thread.
 
     FILES are .eml, mbox, Maildir, event JSONL, or - for standard input. A bad record is named on standard error and
-    makes the exit status 1; the others are still sent.
+    makes the exit status 1; the others are still sent. If it is interrupted, run it again: it resumes.
     """
     from dfutag.cli.inputs import Inputs
     from dfutag.schemas.settings import load_settings
-    from dfutag.stream.endpoints import send_events
+    from dfutag.stream.clients.choice import client_for
+    from dfutag.stream.sending import Source, send_events
 
-    inputs = Inputs(files, show_progress=True)
-    sent = send_events(load_settings(**flags), (events for _, events in inputs.batches()))
-    click.echo(f"Sent {sent:,} {'event' if sent == 1 else 'events'}.", err=True)
+    inputs, settings = Inputs(files, show_progress=True), load_settings(**flags)
+    source = Source(inputs.name, inputs.is_pipe, from_the_start)
+    sent = send_events(settings, client_for(settings), source, inputs.batches(), inputs.report, complain)
+    resumed = f", after the {sent.before:,} that an interrupted run had sent" if sent.before else ""
+    click.echo(f"Sent {sent.now:,} {'event' if sent.now == 1 else 'events'}{resumed}.", err=True)
     sys.exit(bool(inputs.rejected))

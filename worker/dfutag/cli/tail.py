@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from dfutag.cli.escaping import complain
 from dfutag.cli.options import config_option, connection_options, format_option
 
 
@@ -19,14 +20,14 @@ def command(from_beginning: bool, no_follow: bool, output_format: str | None, **
     """Follow committed units."""
     from dfutag.cli.display import UnitPrinter, wants_jsonl
     from dfutag.schemas.settings import load_settings
-    from dfutag.schemas.units import decode_unit
-    from dfutag.stream.endpoints import follow_units
+    from dfutag.stream.following import follow_units
 
-    printer, batches = UnitPrinter(), follow_units(load_settings(**flags), from_beginning or no_follow, no_follow)
+    printer = UnitPrinter()
+    batches = follow_units(load_settings(**flags), from_beginning or no_follow, no_follow, complain)
     with suppress(KeyboardInterrupt), closing(batches):
         for records in filter(None, batches):
             if wants_jsonl(output_format):
-                sys.stdout.buffer.write(b"\n".join(records) + b"\n")
+                sys.stdout.buffer.write(b"".join(published + b"\n" for published, _ in records))
                 sys.stdout.buffer.flush()
             else:
-                printer.show(map(decode_unit, records))
+                printer.show(unit for _, unit in records)

@@ -6,7 +6,7 @@ from msgspec import Struct
 from xxhash import xxh3_128_digest
 
 from dfutag.pipeline.cut import Cut
-from dfutag.schemas.state import FINGERPRINT_BYTES, NEW_THREAD, WINDOW, ThreadState
+from dfutag.schemas.state import FINGERPRINT_BYTES, WINDOW, ThreadState
 
 _KEPT_FINGERPRINTS = slice((1 - WINDOW) * FINGERPRINT_BYTES, None)
 
@@ -22,9 +22,8 @@ def admit(cuts: Iterable[Cut], states: Mapping[str, ThreadState]) -> list[Messag
     """A message for each cut, or None for a duplicate."""
     admitted: list[Message | None] = []
     progress = {thread_id: (state.message_count, state.fingerprints) for thread_id, state in states.items()}
-    at_start = NEW_THREAD.message_count, NEW_THREAD.fingerprints
     for cut in cuts:
-        position, seen = progress.get(cut.thread_id, at_start)
+        position, seen = progress.get(cut.thread_id, (0, b""))
         digest = _digest(cut, position)
         fingerprint = digest[:FINGERPRINT_BYTES]
         if cut.event.message_id and fingerprint in seen:
@@ -32,7 +31,7 @@ def admit(cuts: Iterable[Cut], states: Mapping[str, ThreadState]) -> list[Messag
             continue
         seen = seen[_KEPT_FINGERPRINTS] + fingerprint
         admitted.append(Message(cut, digest, position, seen))
-        progress[cut.thread_id] = at_start if cut.event.end_of_thread else (position + 1, seen)
+        progress[cut.thread_id] = 0 if cut.event.end_of_thread else position + 1, seen
     return admitted
 
 

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 from dfutag.pipeline.admit import Message
 from dfutag.pipeline.link import Links, resolve
-from dfutag.schemas.state import NEW_THREAD, History, ThreadState
+from dfutag.schemas.state import History, ThreadState
 
 
 def remember(message: Message, links: Links, histories: Mapping[int, History]) -> ThreadState:
     event = message.cut.event
     if event.end_of_thread:
-        return NEW_THREAD
+        return ThreadState(1, event.type, message_count=0, fingerprints=message.fingerprints, turn=None, emails=())
     return ThreadState(
         version=1,
         type=event.type,

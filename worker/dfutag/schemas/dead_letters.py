@@ -9,7 +9,7 @@ from dfutag.schemas.errors import Reason
 
 
 class DeadLetter(BaseModel):
-    """A rejected record. `key` and `value` are its original bytes, in URL-safe base64."""
+    """A rejected record. `key`, `value` and the values of `headers` are its original bytes, in URL-safe base64."""
 
     model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64", hide_input_in_errors=True)
 
@@ -17,10 +17,12 @@ class DeadLetter(BaseModel):
     reason: Reason
     detail: str
     rejected_at: datetime
+    group: str | None = Field(None, description="Of the worker that rejected it.")
     topic: str
     partition: int
     offset: int
     key: bytes | None
     value: bytes | None
+    headers: list[tuple[str, bytes | None]] = []
     size: int = Field(description="Of the original value, in bytes.")
     truncated: bool = Field(description="Whether only a prefix of the record fitted the dead-letter topic.")

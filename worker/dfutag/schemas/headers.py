@@ -4,3 +4,8 @@ from collections.abc import Sequence
 
 Headers = Sequence[tuple[str, bytes | None]]
 """In order; a name may repeat."""
+
+
+def filled(headers: Headers) -> list[tuple[str, bytes]]:
+    """With an empty value in place of none, which not every client can write."""
+    return [(name, value or b"") for name, value in headers]

@@ -46,6 +46,7 @@ class Settings(BaseSettings, TaggingSettings):
     events_topic: KafkaName | None = Field(None, description="Default: PREFIX.events.")
     units_topic: KafkaName | None = Field(None, description="Default: PREFIX.units.")
     dead_letters_topic: KafkaName | None = Field(None, description="Default: PREFIX.dead-letters.")
+    routed_topic: KafkaName | None = Field(None, description="Default: PREFIX.GROUP.routed.")
     changelog_topic: KafkaName | None = Field(None, description="Default: PREFIX.GROUP.changelog.")
     partitions: int = Field(6, ge=1, description="Of each topic that has to be created; the most workers that can run.")
     replication_factor: int | None = Field(None, ge=1, description="Of those topics. Default: the broker's.")
@@ -72,6 +73,10 @@ class Settings(BaseSettings, TaggingSettings):
     stall_timeout: Seconds = Field(60, description="Seconds without progress after which /healthz fails.")
     email_idle_seconds: Seconds = Field(90 * 86_400, description="After which an email thread's state is freed.")
     turn_idle_seconds: Seconds = Field(86_400, description="After which a dialog's state is freed.")
+    internal_error_limit: int = Field(
+        10, ge=0, description="Records in an hour that may become dead letters by a fault in dfutag."
+    )
+    accept_lost_state: bool = Field(False, description="Carry on from the group's offsets if the changelog is lost.")
 
     @field_validator("bootstrap_servers")
     @classmethod

@@ -8,6 +8,7 @@ from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.events import EventType
 
 WINDOW = 32
+ENDED_THREADS = 100_000  # the most that are remembered, so that what ended them is known if it comes again
 FINGERPRINT_BYTES = 8
 
 
@@ -23,13 +24,11 @@ class ThreadState(msgspec.Struct, frozen=True, gc=False):
 
     version: Literal[1]
     type: EventType  # of the latest message; decides when the thread expires
-    message_count: int
+    message_count: int  # 0 once the thread has ended, when only its fingerprints are kept
     fingerprints: bytes  # of the last WINDOW messages, end to end
     turn: History | None  # after the latest turn
     emails: tuple[tuple[int, History | None], ...]  # after each of the last WINDOW emails, with a hash of its id
 
-
-NEW_THREAD = ThreadState(1, "turn", 0, b"", None, ())
 
 _decode = msgspec.json.Decoder(ThreadState).decode
 encode_state = msgspec.json.Encoder().encode

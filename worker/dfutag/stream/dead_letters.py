@@ -1,98 +1,65 @@
-"""Writes, lists and replays dead letters."""
+"""Writes and reads dead letters."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from dfutag.schemas.dead_letters import DeadLetter
-from dfutag.schemas.errors import DfutagError, Reason, Rejected
+from dfutag.schemas.errors import Rejected
 from dfutag.schemas.settings import Settings
-from dfutag.stream.clients.protocols import Admin, Client, Partition, Record, client_for
+from dfutag.stream.clients.choice import client_for, connect
+from dfutag.stream.clients.protocols import Record, size_of
 from dfutag.stream.reading import read_between
-from dfutag.stream.topics import Topic, batch_bytes, connect, open_topic
-from dfutag.stream.transaction import commit
+from dfutag.stream.topics import Topic, open_topic
+
+Complain = Callable[[str], None]
+"""Is told of each record that had to be passed over."""
 
 _ENVELOPE_BYTES = 6_000
 _LONGEST_DETAIL = 600
+_MOST_BYTES_IN_JSON = 6  # for one of a header's name, if it has to be escaped
 
 
-def dead_letter(record: Record, rejected: Rejected, topic: Topic) -> bytes:
+def dead_letter(record: Record, rejected: Rejected, group: str, topic: Topic) -> bytes:
     """Always fits the topic: of a record that is too large, a prefix is kept."""
     room = (topic.largest_record - _ENVELOPE_BYTES) * 3 // 4  # base64
+    room_for_headers = _MOST_BYTES_IN_JSON * size_of(None, None, record.headers)
+    headers = record.headers if room_for_headers < room // 2 else ()
+    room -= room_for_headers if headers else 0
     key = record.key and record.key[: room // 2]
     value = record.value and record.value[: room - len(key or b"")]
     letter = DeadLetter(
         reason=rejected.reason,
         detail=rejected.detail[:_LONGEST_DETAIL],
         rejected_at=datetime.now(UTC),
+        group=group,
         topic=record.topic,
         partition=record.partition,
         offset=record.offset,
         key=key,
         value=value,
+        headers=list(headers),
         size=len(record.value or b""),
-        truncated=(key, value) != (record.key, record.value),
+        truncated=(key, value, len(headers)) != (record.key, record.value, len(record.headers)),
     )
-    return letter.model_dump_json().encode()
+    return to_json(letter)
 
 
-def _parse(record: Record) -> DeadLetter:
+def letter_in(record: Record, complain: Complain) -> DeadLetter | None:
     try:
         return DeadLetter.model_validate_json(record.value or b"")
     except ValidationError:
-        raise DfutagError(f"{record.topic}[{record.partition}] offset {record.offset} is not a dead letter.") from None
+        complain(f"{record.topic}[{record.partition}] offset {record.offset} is not a dead letter, and is passed over.")
+        return None
 
 
-def list_dead_letters(settings: Settings) -> Iterator[DeadLetter]:
+def list_dead_letters(settings: Settings, complain: Complain) -> Iterator[DeadLetter]:
     client = client_for(settings)
-    with closing(connect(client, settings)) as admin, closing(client.consumer(settings.group_id)) as reader:
+    with closing(connect(client, settings)) as admin, closing(client.reader(settings.group_id)) as reader:
         partitions = open_topic(admin, settings, "dead_letters").all_partitions()
         stretch = admin.first_offsets(partitions), admin.end_offsets(partitions)
         for records in read_between(reader, *stretch, 3 * settings.broker_timeout):
-            yield from map(_parse, records)
-
-
-class Replayed(NamedTuple):
-    sent: int
-    lost: list[DeadLetter]  # truncated, and gone from their origin too
-
-
-def replay_dead_letters(settings: Settings, reasons: Collection[Reason]) -> Replayed:
-    """Send each dead letter back to where it came from, once: a bookmark for each reason moves in the same commit."""
-    client, timeout, sent, lost = client_for(settings), settings.broker_timeout, 0, []
-    with ExitStack() as stack:
-        admin = stack.enter_context(closing(connect(client, settings)))
-        partitions = open_topic(admin, settings, "dead_letters").all_partitions()
-        inputs = open_topic(admin, settings, "inbox"), open_topic(admin, settings, "events")
-        producer = stack.enter_context(closing(client.producer(f"{settings.group_id}-replay", batch_bytes(*inputs))))
-        # Fixed now, so that a record that is rejected again waits for the next replay.
-        firsts, ends = admin.first_offsets(partitions), admin.end_offsets(partitions)
-        for reason in reasons:
-            reader = stack.enter_context(closing(client.consumer(f"{settings.group_id}-replay-{reason}")))
-            marks = reader.committed(partitions)
-            starts = {partition: max(first, marks.get(partition, 0)) for partition, first in firsts.items()}
-            for records in filter(None, read_between(reader, starts, ends, 3 * timeout)):
-                writes: defaultdict[Partition, list[tuple[bytes | None, bytes | None]]] = defaultdict(list)
-                for letter in (letter for letter in map(_parse, records) if letter.reason == reason):
-                    original = _at_origin(letter, client, admin, settings) if letter.truncated else letter
-                    if original is None:
-                        lost.append(letter)
-                    else:
-                        writes[letter.topic, letter.partition].append((original.key, original.value))
-                bookmarks = {(record.topic, record.partition): record.offset + 1 for record in records}
-                commit(producer, timeout, writes, bookmarks, reader.membership())
-                sent += sum(map(len, writes.values()))
-    return Replayed(sent, lost)
-
-
-def _at_origin(letter: DeadLetter, client: Client, admin: Admin, settings: Settings) -> Record | None:
-    origin = letter.topic, letter.partition
-    if not admin.first_offsets([origin])[origin] <= letter.offset < admin.end_offsets([origin])[origin]:
-        return None
-    with closing(client.consumer(settings.group_id)) as reader:
-        found = read_between(reader, {origin: letter.offset}, {origin: letter.offset + 1}, settings.broker_timeout)
-        return next((record for records in found for record in records), None)
+            yield from filter(None, (letter_in(record, complain) for record in records))

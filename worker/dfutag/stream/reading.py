@@ -3,21 +3,21 @@
 import time
 from collections.abc import Iterator, Sequence
 
-from dfutag.stream.clients.protocols import BrokerTrouble, Consumer, Offsets, Record
+from dfutag.stream.clients.protocols import BrokerTrouble, Offsets, Reader, Record
 
 _POLL_SECONDS = 0.05
 _POLL_RECORDS = 10_000
 
 
-def read_between(consumer: Consumer, starts: Offsets, ends: Offsets, patience: float) -> Iterator[Sequence[Record]]:
+def read_between(reader: Reader, starts: Offsets, ends: Offsets, patience: float) -> Iterator[Sequence[Record]]:
     """Yield records, and often none, until every partition is read to its end.
 
-    The end is judged by the consumer's position and never by a record's offset: the last offsets may be transaction
+    The end is judged by the reader's position and never by a record's offset: the last offsets may be transaction
     markers, aborted records or compacted away. An open transaction holds the position back until it is settled.
     """
     positions = {partition: start for partition, start in starts.items() if start < ends[partition]}
     if positions:
-        consumer.read_from(positions)
+        reader.read_from(positions)
     moved_at = time.monotonic()
     while behind := [partition for partition, position in positions.items() if position < ends[partition]]:
         if time.monotonic() - moved_at > patience:
@@ -26,8 +26,8 @@ def read_between(consumer: Consumer, starts: Offsets, ends: Offsets, patience: f
                 f"Reading {topic}[{number}] has stood at offset {positions[behind[0]]} of {ends[behind[0]]} for "
                 f"{patience:g} s: a broker is down, or a transaction is still open."
             )
-        records = consumer.poll(_POLL_SECONDS, _POLL_RECORDS)
-        now = positions | consumer.positions()
+        records = reader.poll(_POLL_SECONDS, _POLL_RECORDS)
+        now = positions | reader.positions()
         yield [record for record in records if record.offset < ends[record.topic, record.partition]]
         if now != positions:
             positions, moved_at = now, time.monotonic()

@@ -1,51 +1,79 @@
 """Brings stores up to date with their changelog."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Mapping
 
 from dfutag.schemas.errors import DfutagError
+from dfutag.schemas.positions import POSITION_PREFIX, decode_position
 from dfutag.schemas.state import decode_state
-from dfutag.stream.clients.protocols import Admin, Consumer
+from dfutag.stream.clients.protocols import Admin, Reader, Record
 from dfutag.stream.reading import read_between
 from dfutag.stream.store import Store
+from dfutag.stream.topics import Topic
 
 # Kafka keeps tombstones for a day by default. A store left for longer could miss one.
 _REUSABLE_SECONDS = 600
 
 
-def restore(
-    stores: dict[int, Store], owned: Collection[int], changelog: str, admin: Admin, reader: Consumer, patience: float
-) -> Iterator[None]:
-    """Leave `stores` holding exactly the owned partitions, up to date. Yields often, and may be abandoned at any yield.
+class Restore:
+    """Fills `stores`, which are by partition of the changelog. It may be abandoned after any step.
 
-    A store kept from before reads only what it has missed, so a rebalance costs little for partitions that stay.
+    Of each empty store that it is given, it takes the like from `kept` if it can. That reads only what it has missed,
+    so a rebalance costs little for partitions that stay.
     """
-    partitions = [(changelog, number) for number in owned]
-    firsts, ends = admin.first_offsets(partitions), admin.end_offsets(partitions)
-    for number, store in list(stores.items()):
-        stale = time.monotonic() - store.current_at > _REUSABLE_SECONDS
-        if number not in owned or stale or not firsts[changelog, number] <= store.position <= ends[changelog, number]:
-            del stores[number]
-    for number in owned:
-        if number not in stores:
-            stores[number] = Store()
-            stores[number].position = firsts[changelog, number]
 
-    starts = {(changelog, number): stores[number].position for number in owned}
-    for records in read_between(reader, starts, ends, patience):
+    def __init__(
+        self,
+        empty: Mapping[int, Store],
+        kept: Mapping[int, Store],
+        changelog: Topic,
+        admin: Admin,
+        reader: Reader,
+        patience: float,
+    ) -> None:
+        partitions = [(changelog.name, number) for number in empty]
+        firsts, self._ends = admin.first_offsets(partitions), admin.end_offsets(partitions)
+        self.stores: dict[int, Store] = {}
+        for (topic, number), first in firsts.items():
+            old, new = kept.get(number), empty[number]
+            new.offset = first
+            reusable = old and _stands_for(old, new) and first <= old.offset <= self._ends[topic, number]
+            self.stores[number] = old if old and reusable else new
+        starts = {(topic, number): self.stores[number].offset for topic, number in partitions}
+        self._batches = read_between(reader, starts, self._ends, patience)
+
+    def step(self) -> bool:
+        """Read a little, and return whether the stores are up to date."""
+        if (records := next(self._batches, None)) is None:
+            for (_, number), end in self._ends.items():
+                self.stores[number].offset = end
+            return True
         for record in records:
-            store, key, value = stores[record.partition], record.key or b"", record.value
-            if value is None:
-                store.delete(key)
-            else:
-                try:
-                    store.put(key, value, decode_state(value).type, record.timestamp / 1000)
-                except DfutagError as error:
-                    raise DfutagError(
-                        f"{changelog}[{record.partition}] offset {record.offset} is {error}. "
-                        "Run the release that wrote it, or start afresh with a new --group."
-                    ) from None
-            store.position = record.offset + 1
-        yield
-    for number in owned:
-        stores[number].position = ends[changelog, number]
+            try:
+                _apply(record, self.stores[record.partition])
+            except DfutagError as error:
+                raise DfutagError(
+                    f"{record.topic}[{record.partition}] offset {record.offset} is {error}. "
+                    "Run the release that wrote it, or start afresh with a new --group."
+                ) from None
+        return False
+
+
+def _stands_for(old: Store, new: Store) -> bool:
+    is_recent = time.monotonic() - old.current_at <= _REUSABLE_SECONDS
+    return is_recent and (old.changelog_id, old.inputs) == (new.changelog_id, new.inputs)
+
+
+def _apply(record: Record, store: Store) -> None:
+    key, value = record.key or b"", record.value
+    if key.startswith(POSITION_PREFIX):
+        if value is None:
+            store.positions.pop(key, None)
+        else:
+            decode_position(value)  # a fault is to show here, where its place is known
+            store.positions[key] = value
+    elif value is None:
+        store.delete(key)
+    elif store.holds_threads:
+        store.put(key, decode_state(value), value, record.timestamp / 1000)
+    store.offset = record.offset + 1

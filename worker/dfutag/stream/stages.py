@@ -1,165 +1,137 @@
-"""The two stages, routing and tagging: from a batch of records to all that one transaction must write. No I/O."""
+"""The two stages, routing and tagging: from polled records to all that one transaction must write. No I/O."""
 
-import logging
-import sys
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, islice, takewhile
 
-from dfutag.intake.decoders import parse_record
-from dfutag.intake.json_events import parse_event
+from dfutag.intake.decoders import Decoder, json_only, json_or_mail
 from dfutag.mail.threads import thread_of
-from dfutag.pipeline.pipeline import Pipeline, latest_states
-from dfutag.schemas.errors import Reason, Rejected
-from dfutag.schemas.events import Event, EventType, encode_event
-from dfutag.schemas.state import ThreadState, decode_state, encode_state
-from dfutag.schemas.units import Unit, encode_unit
-from dfutag.stream.clients.protocols import Partition, Record, partition_of
+from dfutag.pipeline.pipeline import Pipeline, Tagged
+from dfutag.schemas.errors import Rejected
+from dfutag.schemas.events import Event, encode_event
+from dfutag.schemas.state import ThreadState, decode_state
+from dfutag.schemas.units import encode_unit
+from dfutag.stream.clients.protocols import Record, Write, size_of
 from dfutag.stream.dead_letters import dead_letter
+from dfutag.stream.faults import Faults
+from dfutag.stream.observe.metrics import Route
+from dfutag.stream.origins import origin_in, without_origin
+from dfutag.stream.partitioner import partition_of
 from dfutag.stream.store import Store
-from dfutag.stream.topics import Topic, Topics
+from dfutag.stream.topics import Topics, check_fits
+from dfutag.stream.work import Effect, Work
 
-log = logging.getLogger(__name__)
-
-_LARGEST_OUTPUT = 32 * 2**20
-
-
-class _TooMuchOutput(Exception):
-    """Metadata is copied to every unit, so a small batch can make a large transaction."""
-
-
-@dataclass
-class Work:
-    """What to write, what to remember once that is committed, and what to count."""
-
-    writes: defaultdict[Partition, list[tuple[bytes | None, bytes | None]]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-    states: list[tuple[Store, bytes, bytes | None, EventType]] = field(default_factory=list)
-    units: list[Unit] = field(default_factory=list)
-    tagged: list[EventType] = field(default_factory=list)
-    duplicates: int = 0
-    routed: Counter[str] = field(default_factory=Counter)
-    rejects: list[tuple[Record, Reason]] = field(default_factory=list)
+# A rebalance or a stop waits for the transaction in hand. So records are taken a slice at a time, which at its very
+# worst takes a few seconds, and no slice is begun after the first half second.
+_SLICE_BYTES = 256 * 2**10
+_PREPARING_SECONDS = 0.5
 
 
 class Stages:
-    def __init__(self, pipeline: Pipeline, topics: Topics, stores: Mapping[int, Store]) -> None:
-        self._pipeline, self._topics, self._stores = pipeline, topics, stores
-        self._most = sys.maxsize
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        decoders: Mapping[str, Decoder],
+        faults: Faults,
+        topics: Topics,
+        stores: Mapping[int, Store],
+        group: str,
+    ) -> None:
+        self._pipeline, self._faults, self._topics, self._stores, self._group = pipeline, faults, topics, stores, group
+        self._decoders = {topics.events.name: json_only, topics.routed.name: json_only, **decoders}
+        self._suspects = 0  # so many of the next records go one at a time, since one of them raised
 
-    def prepare(self, records: Sequence[Record]) -> tuple[int, Work]:
-        """The work for the first so many records: all, unless one of them spoils a batch.
-
-        Then the batch is halved until it is sound or that record stands alone, as a dead letter. Batches grow back by
-        doubling, so that a run of such records does not have a whole batch tried for each.
-        """
-        while True:
-            some = records[: self._most]
-            try:
-                work = self._work_for(some)
-                self._most = max(self._most, 2 * len(some))
-                return len(some), work
-            except Exception as error:
-                self._most = max(len(some) // 2, 1)
-                if len(some) > 1:
-                    continue
-                if not isinstance(error, Rejected):
-                    log.exception("A record broke the pipeline")
-                    error = Rejected(Reason.INTERNAL_ERROR, f"a fault in dfutag ({type(error).__name__}); see its log")
-                work = Work()
-                self._reject(work, some[0], error)
-                return 1, work
-
-    def _work_for(self, records: Sequence[Record]) -> Work:
-        work, topics = Work(), self._topics
-        accepted: list[Record] = []
-        events: list[Event] = []
-        states: dict[str, ThreadState] = {}
-        homes: dict[str, tuple[bytes, int]] = {}  # each thread's key and partition
-        for record in records:
-            from_inbox = record.topic != topics.events.name
-            try:
-                event = (parse_record if from_inbox else parse_event)(record.value or b"")
-                thread_id = event.thread_id or thread_of(event)
-                home = homes.get(thread_id)
-                if home is None:
-                    home = homes[thread_id] = self._find(thread_id, record.partition, states)
-                if from_inbox or home != (record.key, record.partition):
-                    self._route(work, event, home, "inbox" if from_inbox else "misplaced")
-                else:
-                    accepted.append(record)
-                    events.append(event)
-            except Rejected as rejected:
-                self._reject(work, record, rejected)
-        if events:
-            self._tag(work, accepted, events, states, homes)
+    def prepare(self, records: Sequence[Record], most_bytes: int) -> Work:
+        """The work for the first so many records: at least one, and no more than write `most_bytes`."""
+        work, deadline = Work(), time.monotonic() + _PREPARING_SECONDS
+        done = work.tally.records
+        while len(done) < len(records) and (not done or time.monotonic() < deadline):
+            for effect in self._effects_or_letter(self._slice(records, len(done)), work):
+                if done and work.size + effect.size > most_bytes:
+                    return work
+                work.add(effect)
         return work
 
-    def _find(self, thread_id: str, seen_on: int, states: dict[str, ThreadState]) -> tuple[bytes, int]:
-        """A thread's key and partition. Its state, if this worker holds any, goes into `states`."""
-        key, partition = thread_id.encode(), seen_on
-        # A thread that a partition's store knows belongs there, which saves the hash.
-        stored = self._stores[partition].get(key) if partition in self._stores else None
-        if stored is None:
-            partition = partition_of(key, self._topics.events.partitions)
-            stored = self._stores[partition].get(key) if partition in self._stores else None
-        if stored is not None:
-            states[thread_id] = decode_state(stored)
-        return key, partition
+    def _slice(self, records: Sequence[Record], start: int) -> Sequence[Record]:
+        if self._suspects:
+            self._suspects -= 1
+            return records[start : start + 1]
+        sizes = accumulate(len(record.value or b"") for record in islice(records, start, None))
+        return records[start : start + max(len(list(takewhile(_SLICE_BYTES.__ge__, sizes))), 1)]
 
-    def _route(self, work: Work, event: Event, home: tuple[bytes, int], source: str) -> None:
-        (key, partition), value = home, encode_event(event)
-        _check_fits(len(key) + len(value), "the event", self._topics.events)
-        work.writes[self._topics.events.name, partition].append((key, value))
-        work.routed[source] += 1
-
-    def _tag(
-        self,
-        work: Work,
-        records: list[Record],
-        events: list[Event],
-        states: dict[str, ThreadState],
-        homes: dict[str, tuple[bytes, int]],
-    ) -> None:
-        tagged, topic, output = self._pipeline.tag(events, states), self._topics.units, 0
-        aligned = topic.partitions == self._topics.events.partitions
-        for record, outcome in zip(records, tagged, strict=True):
-            if isinstance(outcome, Rejected):
-                self._reject(work, record, outcome)
-            elif not outcome:
-                work.duplicates += 1
+    def _effects_or_letter(self, records: Sequence[Record], work: Work) -> Iterator[Effect]:
+        try:
+            yield from self._effects(records, work)
+        except Exception as error:
+            self._faults.stop_if_broken(error)
+            if len(records) > 1:
+                self._suspects = len(records)
             else:
-                if output > _LARGEST_OUTPUT:
-                    raise _TooMuchOutput
-                key = record.key or b""
-                partition = record.partition if aligned else partition_of(key, topic.partitions)
-                writes = work.writes[topic.name, partition]
-                for unit in outcome.units:
-                    value = encode_unit(unit)
-                    output += (size := len(key) + len(value))
-                    if size > topic.largest_record:
-                        _check_fits(size, "a unit", topic)
-                    writes.append((key, value))
-                work.units += outcome.units
-                work.tagged.append(outcome.units[0].type)
+                yield self._reject(records[0], self._faults.excuse(records[0], error))
 
-        changelog = self._topics.changelog.name
-        for thread_id, state in latest_states(tagged).items():
-            key, partition = homes[thread_id]
-            stored = None if not state.message_count else encode_state(state)
-            work.writes[changelog, partition].append((key, stored))
-            work.states.append((self._stores[partition], key, stored, state.type if state else "turn"))
+    def _effects(self, records: Sequence[Record], work: Work) -> Iterator[Effect]:
+        """In the records' order. It may stop short, and the rest are then to be tried again."""
+        states: dict[str, ThreadState] = {}
+        arrivals = [self._receive(record, work, states) for record in records]
+        outcomes = iter(self._pipeline.tag([one for one in arrivals if not isinstance(one, Effect)], states))
+        for record, arrival in zip(records, arrivals, strict=True):
+            if isinstance(arrival, Effect):
+                yield arrival
+            elif isinstance(outcome := next(outcomes), Rejected):
+                yield self._reject(record, outcome)
+            elif outcome is None:
+                yield Effect(record, None, (self._topics.units.name, 0), [], 0)
+            else:
+                try:
+                    yield self._publish(record, outcome)
+                except Rejected as rejected:
+                    # Later messages of its thread were tagged as if this one had been published.
+                    yield self._reject(record, rejected)
+                    return
 
-    def _reject(self, work: Work, record: Record, rejected: Rejected) -> None:
+    def _receive(self, record: Record, work: Work, states: dict[str, ThreadState]) -> Event | Effect:
+        """The event if it is to be tagged here, with its thread's state put in `states`; else what becomes of it."""
+        try:
+            event = self._decoder_for(record)(record.value or b"", record.headers)
+            thread_id = event.thread_id or thread_of(event)
+            key, number = thread_id.encode(), record.partition
+            if record.topic == self._topics.inbox.name:
+                return self._route(record, event, key, "inbox")
+            if record.key != key:
+                return self._route(record, event, key, "misplaced")
+            if state := work.states.get((number, key)):
+                states[thread_id] = state
+            elif stored := self._stores[number].get(key):
+                states[thread_id] = states.get(thread_id) or decode_state(stored)
+            # Only a thread that this partition has never held needs its key hashed, to see that it belongs here.
+            elif number != partition_of(key, self._topics.events.partitions):
+                return self._route(record, event, key, "misplaced")
+            return event
+        except Rejected as rejected:
+            return self._reject(record, rejected)
+
+    def _decoder_for(self, record: Record) -> Decoder:
+        replayed_from = record.headers and record.topic == self._topics.routed.name and origin_in(record.headers)
+        return self._decoders.get(replayed_from or record.topic, json_or_mail)
+
+    def _route(self, record: Record, event: Event, key: bytes, source: Route) -> Effect:
+        topic, write = self._topics.routed, (key, encode_event(event), without_origin(record.headers))
+        check_fits(size := size_of(*write), "the event", topic)
+        return Effect(record, source, (topic.name, partition_of(key, topic.partitions)), [write], size)
+
+    def _publish(self, record: Record, tagged: Tagged) -> Effect:
+        topic, key = self._topics.units, record.key or b""
+        values = list(map(encode_unit, tagged.units))
+        size = sum(map(len, values)) + len(key) * len(values)
+        if size > topic.largest_record:
+            check_fits(len(key) + max(map(len, values)), "a unit", topic)
+        aligned = topic.partitions == self._topics.events.partitions
+        writes: list[Write] = [(key, value, ()) for value in values]
+        number = record.partition if aligned else partition_of(key, topic.partitions)
+        return Effect(record, tagged, (topic.name, number), writes, size)
+
+    def _reject(self, record: Record, rejected: Rejected) -> Effect:
         topic = self._topics.dead_letters
-        letter = dead_letter(record, rejected, topic)
-        work.writes[topic.name, record.partition % topic.partitions].append((None, letter))
-        work.rejects.append((record, rejected.reason))
-
-
-def _check_fits(size: int, what: str, topic: Topic) -> None:
-    """A record that the broker refuses would abort its batch for ever."""
-    if size > topic.largest_record:
-        detail = f"{what} has {size:,} bytes, over the limit of {topic.name}; raise its max.message.bytes"
-        raise Rejected(Reason.OVER_LIMIT, detail)
+        letter = dead_letter(record, rejected, self._group, topic)
+        destination = topic.name, record.partition % topic.partitions
+        return Effect(record, rejected.reason, destination, [(None, letter, ())], len(letter))

@@ -1,48 +1,39 @@
-"""The five topics: their names, how they are created, and what is checked of those that exist."""
+"""The six topics: their names, and what is checked of them before any work is done."""
 
 import logging
-import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
-from typing import Literal
+from typing import get_args
 
-from dfutag.schemas.errors import DfutagError
+from dfutag.schemas.errors import DfutagError, Reason, Rejected
 from dfutag.schemas.limits import MAX_RECORD_BYTES
 from dfutag.schemas.settings import Settings
-from dfutag.stream.clients.protocols import (
-    LARGEST_BATCH,
-    LARGEST_RECORD,
-    Admin,
-    BrokerTrouble,
-    Client,
-    Partition,
-    TopicFacts,
-)
+from dfutag.stream.clients.protocols import LARGEST_BATCH, LARGEST_RECORD, Admin, BrokerTrouble, Client, Partition
+from dfutag.stream.provisioning import Role, await_topics, create_topic
 
 log = logging.getLogger(__name__)
 
-Role = Literal["inbox", "events", "units", "dead_letters", "changelog"]
-
+_ROLES: tuple[Role, ...] = get_args(Role)
+_GROUPS_OWN: tuple[Role, ...] = ("changelog", "routed")
 _KAFKA_DEFAULT_LIMIT = 2**20
 _FRAMING_BYTES = 128  # of a batch that holds one record
 _SMALLEST_LIMIT = 16 * 2**10  # holds the largest thread state under the longest key
-_MONTH_MS = str(30 * 86_400_000)
-
-_CONFIGS: dict[Role, dict[str, str]] = {
-    "inbox": {"max.message.bytes": str(LARGEST_RECORD)},
-    "events": {"max.message.bytes": str(MAX_RECORD_BYTES + 2**20)},
-    "units": {},
-    "dead_letters": {"max.message.bytes": str(LARGEST_RECORD), "retention.ms": _MONTH_MS},
-    # Kafka never compacts the newest segment, so small segments keep a restore short.
-    "changelog": {"cleanup.policy": "compact", "segment.bytes": str(50 * 2**20), "segment.ms": "3600000"},
+_IF_TOO_LARGE: dict[Role, str] = {
+    "inbox": "Kafka refuses it to its producer",
+    "events": "Kafka refuses it to its producer",
+    "routed": "it becomes a dead letter, unless attachments make up the excess",
+    "dead_letters": "only its start is kept, and a replay needs the original",
 }
 
 
 @dataclass(frozen=True)
 class Topic:
     name: str
+    id: str
     partitions: int
-    largest_record: int  # key and value together
+    config: Mapping[str, str]
+    largest_record: int  # key, value and headers together
 
     def all_partitions(self) -> list[Partition]:
         return [(self.name, number) for number in range(self.partitions)]
@@ -55,6 +46,21 @@ class Topics:
     units: Topic
     dead_letters: Topic
     changelog: Topic
+    routed: Topic
+
+    @property
+    def inputs(self) -> dict[str, Topic]:
+        return {topic.name: topic for topic in (self.inbox, self.events, self.routed)}
+
+
+class LostState(DfutagError):
+    def __init__(self, settings: Settings, what_became_of_it: str) -> None:
+        super().__init__(
+            f"The group {settings.group_id} has read input before, but its changelog "
+            f"{topic_name(settings, 'changelog')} {what_became_of_it}, so threads would lose their history. Restore "
+            "the topic; or run once with --accept-lost-state, to carry on from the group's offsets with every thread "
+            "starting afresh; or tag everything again with a new --group and units topic."
+        )
 
 
 def batch_bytes(*written: Topic) -> int:
@@ -62,83 +68,96 @@ def batch_bytes(*written: Topic) -> int:
     return min(LARGEST_BATCH, *(topic.largest_record for topic in written))
 
 
+def check_fits(size: int, what: str, topic: Topic) -> None:
+    """A record that the broker refuses would abort its batch for ever."""
+    if size > topic.largest_record:
+        detail = f"{what} has {size:,} bytes, over the limit of {topic.name}; raise its max.message.bytes"
+        raise Rejected(Reason.OVER_LIMIT, detail)
+
+
 def topic_name(settings: Settings, role: Role) -> str:
-    usual = f"{settings.group_id}.changelog" if role == "changelog" else role.replace("_", "-")
+    usual = f"{settings.group_id}.{role}" if role in _GROUPS_OWN else role.replace("_", "-")
     return getattr(settings, f"{role}_topic") or f"{settings.topic_prefix}.{usual}"
 
 
-def connect(client: Client, settings: Settings) -> Admin:
-    try:
-        return client.admin()
-    except BrokerTrouble:
-        secured = "" if settings.security_protocol == "PLAINTEXT" else ", the certificates and the credentials"
-        raise BrokerTrouble(
-            f"Cannot reach Kafka at {','.join(settings.bootstrap_servers)} over {settings.security_protocol} "
-            f"in {settings.broker_timeout:g} s. Check the broker, --bootstrap-servers{secured}."
-        ) from None
+def find_topics(admin: Admin, settings: Settings, roles: Sequence[Role]) -> dict[Role, Topic]:
+    """Those that exist."""
+    names = {role: topic_name(settings, role) for role in roles}
+    facts = admin.describe(list(names.values()))
+    ids = admin.identify(list(facts)) if facts else {}
+    topics = {}
+    for role, name in names.items():
+        if name in ids:
+            config = facts[name].config
+            limit = min(int(config.get("max.message.bytes") or _KAFKA_DEFAULT_LIMIT), LARGEST_RECORD)
+            topics[role] = Topic(name, ids[name], facts[name].partitions, config, limit - _FRAMING_BYTES)
+    return topics
 
 
 def open_topic(admin: Admin, settings: Settings, role: Role) -> Topic:
     """One topic, created if it is missing."""
-    return _topic(topic_name(settings, role), _ensure(admin, settings, [role], settings.partitions)[role])
+    return _ensure(admin, settings, [role], settings.partitions)[role]
 
 
-def open_topics(admin: Admin, settings: Settings) -> Topics:
+def open_topics(client: Client, admin: Admin, settings: Settings) -> Topics:
     """All that a worker needs. Refuses topics that would lose records or state."""
-    names = {role: topic_name(settings, role) for role in _CONFIGS}
-    if len(set(names.values())) < len(names):
-        raise DfutagError("Two of the five topics have the same name. Give each its own.")
-    facts = _ensure(admin, settings, ["events"], settings.partitions)
-    partitions = facts["events"].partitions
-    facts |= _ensure(admin, settings, ["inbox", "units", "dead_letters", "changelog"], partitions)
-    topics = {role: _topic(names[role], facts[role]) for role in names}
-
-    if facts["changelog"].partitions != partitions:
-        raise DfutagError(
-            f"{names['events']} has {partitions} partitions but its changelog has {facts['changelog'].partitions}, so "
-            "threads would lose their history. Restore the partition count, or start afresh with a new --group."
-        )
-    for role, name in names.items():
-        policy = facts[role].config.get("cleanup.policy")
-        if policy is None:
-            raise DfutagError(f"Cannot read the settings of {name} to check them. Allow DescribeConfigs on it.")
-        if role == "changelog" and policy != "compact":
-            raise DfutagError(
-                f"{name} has cleanup.policy={policy}, so retention would delete the state of live threads. "
-                "Set cleanup.policy=compact on it."
-            )
-        if role != "changelog" and "compact" in policy:
-            raise DfutagError(
-                f"{name} is compacted, so all but the last record of a thread would be lost. "
-                "Set cleanup.policy=delete on it."
-            )
-        if topics[role].largest_record < _SMALLEST_LIMIT:
-            raise DfutagError(f"{name} takes only tiny records. Raise its max.message.bytes to 1 MB or more.")
-        if "max.message.bytes" in _CONFIGS[role] and topics[role].largest_record < MAX_RECORD_BYTES:
-            log.warning("Large mail will not fit this topic; raise its max.message.bytes", extra={"topic": name})
+    if len({topic_name(settings, role) for role in _ROLES}) < len(_ROLES):
+        raise DfutagError("Two of the six topics have the same name. Give each its own.")
+    topics = find_topics(admin, settings, _ROLES)
+    is_lost = "changelog" not in topics and _has_worked(client, admin, settings, topics)
+    # Looked for again, since a worker that started with this one may just have created it and committed.
+    if is_lost and not settings.accept_lost_state and not find_topics(admin, settings, ["changelog"]):
+        raise LostState(settings, "is missing")
+    if len(topics) < len(_ROLES):
+        topics = _ensure(admin, settings, _ROLES, open_topic(admin, settings, "events").partitions)
+    for role, topic in topics.items():
+        _check(role, topic, topics["events"])
     return Topics(**topics)
 
 
-def _topic(name: str, facts: TopicFacts) -> Topic:
-    limit = min(int(facts.config.get("max.message.bytes") or _KAFKA_DEFAULT_LIMIT), LARGEST_RECORD)
-    return Topic(name, facts.partitions, limit - _FRAMING_BYTES)
+def _has_worked(client: Client, admin: Admin, settings: Settings, topics: Mapping[Role, Topic]) -> bool:
+    if "routed" in topics and any(admin.end_offsets(topics["routed"].all_partitions()).values()):
+        return True
+    if not (inputs := [at for role in topics.keys() & {"inbox", "events"} for at in topics[role].all_partitions()]):
+        return False
+    with closing(client.reader(settings.group_id)) as reader:
+        return any(mark.offset for mark in reader.committed(inputs).values())
 
 
-def _ensure(admin: Admin, settings: Settings, roles: Sequence[Role], partitions: int) -> dict[Role, TopicFacts]:
-    names = {role: topic_name(settings, role) for role in roles}
-    found = admin.describe(list(names.values()))
-    missing = {role: name for role, name in names.items() if name not in found}
-    for role, name in missing.items():
-        try:
-            count = 1 if role == "dead_letters" else partitions
-            admin.create(name, count, settings.replication_factor or -1, _CONFIGS[role])
-        except DfutagError as error:
-            raise type(error)(f"{name} is missing or hidden, and cannot be created. {error}") from None
-    # Brokers learn of a new topic, and then of its settings, a moment after it is created.
-    deadline = time.monotonic() + settings.broker_timeout
-    while not all(name in found and found[name].config for name in missing.values()) and time.monotonic() < deadline:
-        time.sleep(0.02)
-        found = admin.describe(list(names.values()))
-    if len(found) < len(names):
+def _ensure(admin: Admin, settings: Settings, roles: Sequence[Role], partitions: int) -> dict[Role, Topic]:
+    topics = find_topics(admin, settings, roles)
+    if missing := {role: topic_name(settings, role) for role in roles if role not in topics}:
+        for role, name in missing.items():
+            create_topic(admin, name, role, partitions, settings.replication_factor)
+        await_topics(admin, list(missing.values()), settings.broker_timeout)
+        topics = find_topics(admin, settings, roles)
+    if len(topics) < len(roles):
         raise BrokerTrouble(f"Kafka created {', '.join(missing.values())} but does not list them yet.")
-    return {role: found[name] for role, name in names.items()}
+    return topics
+
+
+def _check(role: Role, topic: Topic, events: Topic) -> None:
+    name, policy = topic.name, topic.config.get("cleanup.policy")
+    if role in _GROUPS_OWN and topic.partitions != events.partitions:
+        raise DfutagError(
+            f"{events.name} has {events.partitions} partitions but its {role} topic "
+            f"has {topic.partitions}, so threads would lose their history. Restore the partition count, or start "
+            "afresh with a new --group."
+        )
+    if policy is None:
+        raise DfutagError(f"Cannot read the settings of {name} to check them. Allow DescribeConfigs on it.")
+    if role == "changelog" and policy != "compact":
+        raise DfutagError(
+            f"{name} has cleanup.policy={policy}, so retention would delete the state of live threads. "
+            "Set cleanup.policy=compact on it."
+        )
+    if role != "changelog" and "compact" in policy:
+        raise DfutagError(
+            f"{name} is compacted, so all but the last record of a thread would be lost. "
+            "Set cleanup.policy=delete on it."
+        )
+    if topic.largest_record < _SMALLEST_LIMIT:
+        raise DfutagError(f"{name} takes only tiny records. Raise its max.message.bytes to 1 MB or more.")
+    if role in _IF_TOO_LARGE and topic.largest_record < MAX_RECORD_BYTES:
+        limit = {"topic": name, "bytes": topic.largest_record, "larger_mail": _IF_TOO_LARGE[role]}
+        log.warning("Large mail will not fit this topic; raise its max.message.bytes if Kafka allows", extra=limit)

@@ -3,13 +3,14 @@
 from contextlib import suppress
 
 from dfutag.schemas.errors import DfutagError
-from dfutag.stream.clients.protocols import Offsets, Producer, Writes, within
+from dfutag.stream.clients.protocols import Marks, Offsets, Producer, Writes
+from dfutag.stream.clients.waiting import within
 
 _ABORT_SECONDS = 2.0
 
 
 def commit(
-    producer: Producer, timeout: float, writes: Writes, offsets: Offsets | None = None, membership: object = None
+    producer: Producer, timeout: float, writes: Writes, offsets: Marks | None = None, membership: object = None
 ) -> Offsets:
     """Make the writes and the offsets visible together, or not at all, and return where the writes went.
 

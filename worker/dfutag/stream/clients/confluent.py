@@ -1,33 +1,61 @@
 """The faster client, confluent-kafka (librdkafka)."""
 
 import logging
+import struct
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import Any
 
-from confluent_kafka import Consumer, IsolationLevel, KafkaError, KafkaException, Producer, TopicPartition
+from confluent_kafka import (
+    Consumer,
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    Producer,
+    TopicCollection,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
+from msgspec import Struct
 
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.files import decode_file
+from dfutag.schemas.headers import Headers, filled
 from dfutag.schemas.settings import Settings
 from dfutag.stream.clients.options import check_client_options
 from dfutag.stream.clients.protocols import (
     LARGEST_RECORD,
     MAX_POLL_INTERVAL,
+    POLL_BYTES,
+    AccessRefused,
     BrokerTrouble,
+    Mark,
+    Marks,
+    OffsetGone,
     Offsets,
     Ownership,
     Partition,
     Record,
     TopicFacts,
+    TopicRefused,
     Writes,
-    within,
+    size_of,
 )
+from dfutag.stream.clients.waiting import within
 
 _TOKEN_SECONDS = 60  # after which the token file is read again
+# librdkafka decompresses all of a fetch at once, and zstd can shrink a mail ten thousand times. A broker always sends
+# one whole batch, however large.
+_INPUT_FETCH_BYTES = 16 * 2**10
+_REFUSALS = (
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.INVALID_CONFIG,
+    KafkaError.INVALID_REPLICATION_FACTOR,
+    KafkaError.INVALID_PARTITIONS,
+    KafkaError.INVALID_REQUEST,
+    KafkaError.TOPIC_EXCEPTION,
+)
 
 
 @contextmanager
@@ -41,24 +69,33 @@ def _translated() -> Iterator[None]:
             raise
         error = cause.args[0]
         if "AUTHORIZATION_FAILED" in error.name():
-            raise DfutagError(f"Kafka refused access ({error.str()}). docs/operations.md lists the ACLs.") from None
+            raise AccessRefused(error.str()) from None
+        if error.code() == KafkaError._AUTO_OFFSET_RESET:
+            raise OffsetGone(f"An offset is no longer in its log: {error.str()}") from None
         if error.code() in (KafkaError._INVALID_ARG, KafkaError.INVALID_SESSION_TIMEOUT):
             raise DfutagError(f"Bad setting: {error.str()}") from None
         raise BrokerTrouble(f"{error.name()}: {error.str()}") from None
 
 
-def _as_list(offsets: Offsets) -> list[TopicPartition]:
-    return [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
+def _with_offsets(partitions: Iterable[TopicPartition]) -> Iterator[tuple[Partition, TopicPartition]]:
+    for found in partitions:
+        if found.error:
+            raise KafkaException(found.error)
+        if found.offset >= 0:
+            yield (found.topic, found.partition), found
 
 
-def _as_offsets(partitions: Iterable[TopicPartition]) -> Offsets:
-    offsets = {}
-    for partition in partitions:
-        if partition.error:
-            raise KafkaException(partition.error)
-        if partition.offset >= 0:
-            offsets[partition.topic, partition.partition] = partition.offset
-    return offsets
+def _note_of(found: TopicPartition) -> str:
+    """The client reads on past a note that does not end in a NUL, as one that another program wrote may not."""
+    try:
+        return found.metadata or ""
+    except UnicodeDecodeError:
+        return ""
+
+
+def _close(consumer: Consumer) -> None:
+    with suppress(Exception):
+        within(1.5, "closing", consumer.close)
 
 
 class Confluent:
@@ -93,27 +130,41 @@ class Confluent:
         return admin
 
     @_translated()
-    def consumer(self, group: str) -> "_Consumer":
+    def member(self, group: str, topics: Sequence[str]) -> "_Member":
         session_ms = int(self._settings.session_timeout * 1000)
         own = {
-            "group.id": group,
-            "enable.auto.commit": False,
-            "isolation.level": "read_committed",
-            "auto.offset.reset": "earliest",
             "partition.assignment.strategy": "range",
             "session.timeout.ms": session_ms,
             "heartbeat.interval.ms": session_ms // 20,
             "max.poll.interval.ms": max(int(MAX_POLL_INTERVAL * 1000), session_ms),
-            "fetch.max.bytes": 8 * 2**20,
+        }
+        return _Member(self._consumer(group, own), topics)
+
+    @_translated()
+    def reader(self, group: str) -> "_Reader":
+        own = {"auto.offset.reset": "earliest", "fetch.max.bytes": 8 * 2**20}
+        return _Reader(self._consumer(group, own), self._settings.broker_timeout)
+
+    @_translated()
+    def input_reader(self, group: str) -> "_Reader":
+        # The second size limits nothing that a consumer reads, but the first may not be below it.
+        own = {"auto.offset.reset": "error", "fetch.max.bytes": _INPUT_FETCH_BYTES, "message.max.bytes": 1000}
+        return _Reader(self._consumer(group, own), self._settings.broker_timeout)
+
+    def _consumer(self, group: str, own: dict[str, Any]) -> Consumer:
+        common = {
+            "group.id": group,
+            "enable.auto.commit": False,
+            "isolation.level": "read_committed",
+            "receive.message.max.bytes": 4 * LARGEST_RECORD,
             "fetch.wait.max.ms": 250,
             "queued.max.messages.kbytes": 16 * 2**10,
             "fetch.queue.backoff.ms": 10,  # at the default of a second, a busy worker runs dry
         }
-        return _Consumer(Consumer(self._config(own)), self._settings.broker_timeout)
+        return Consumer(self._config(common | own))
 
     @_translated()
-    def producer(self, transactional_id: str, batch_bytes: int) -> "_Producer":
-        timeout = self._settings.broker_timeout
+    def producer(self, transactional_id: str, batch_bytes: int, timeout: float) -> "_Producer":
         own = {
             "transactional.id": transactional_id,
             "transaction.timeout.ms": int(timeout * 1000),
@@ -148,11 +199,31 @@ class _Admin:
         return facts
 
     @_translated()
-    def create(self, topic: str, partitions: int, replication: int, config: Mapping[str, str]) -> None:
+    def identify(self, topics: Sequence[str]) -> dict[str, str]:
+        self._admin.poll(0)
+        ids = {}
+        answers = self._admin.describe_topics(TopicCollection(list(topics)), request_timeout=self._timeout)
+        for name, answer in answers.items():
+            error = answer.exception()
+            if not error or error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                found = answer.result().topic_id
+                bits = struct.pack(">qq", found.get_most_significant_bits(), found.get_least_significant_bits())
+                ids[name] = bits.hex() if any(bits) else ""
+        return ids
+
+    @_translated()
+    def create(self, topic: str, partitions: int, replication: int, config: Mapping[str, str], trial: bool) -> None:
         wanted = NewTopic(topic, partitions, replication, config=dict(config))
-        error = self._admin.create_topics([wanted], request_timeout=self._timeout)[topic].exception()
+        answers = self._admin.create_topics([wanted], request_timeout=self._timeout, validate_only=trial)
+        error = answers[topic].exception()
+        if error and error.args[0].code() in _REFUSALS:
+            raise TopicRefused(error.args[0].str())
         if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
             raise error
+
+    @_translated()
+    def delete_group(self, group: str) -> None:
+        self._admin.delete_consumer_groups([group], request_timeout=self._timeout)[group].exception()
 
     def first_offsets(self, partitions: Iterable[Partition]) -> Offsets:
         return self._offsets(partitions, OffsetSpec.earliest())
@@ -174,66 +245,86 @@ class _Admin:
         del self._admin
 
 
-@dataclass(slots=True)
-class _Record:
+class _Member:
+    def __init__(self, consumer: Consumer, topics: Sequence[str]) -> None:
+        self._consumer = consumer
+        self.ownership: Ownership | None = None
+        consumer.subscribe(list(topics), on_assign=self._assigned, on_revoke=self._taken, on_lost=self._taken)
+
+    def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        consumer.assign([])
+        owned = frozenset((partition.topic, partition.partition) for partition in partitions)
+        self.ownership = Ownership(owned, consumer.consumer_group_metadata())
+
+    def _taken(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
+        self.ownership = None
+
+    @_translated()
+    def poll(self, timeout: float) -> None:
+        # With nothing assigned, only an error can come.
+        if (message := self._consumer.poll(timeout)) is not None:
+            raise KafkaException(message.error())
+
+    def close(self) -> None:
+        _close(self._consumer)
+
+
+class _Record(Struct, frozen=True, gc=False):
     topic: str
     partition: int
     offset: int
     timestamp: int
     key: bytes | None
     value: bytes | None
+    headers: Headers
 
 
-class _Consumer:
+class _Reader:
     def __init__(self, consumer: Consumer, timeout: float) -> None:
         self._consumer: Any = consumer
         self._timeout = timeout
         self._starts: Offsets = {}
-        self.ownership: Ownership | None = None
-
-    def _assigned(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        consumer.assign([])  # until `read_from`
-        self.ownership = Ownership(frozenset((p.topic, p.partition) for p in partitions), self.membership())
-
-    def _taken(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        self.ownership = None
-
-    def join(self, topics: Sequence[str]) -> None:
-        self._consumer.subscribe(list(topics), on_assign=self._assigned, on_revoke=self._taken, on_lost=self._taken)
+        self._error: KafkaError | None = None  # that came behind records, which are returned first
 
     @_translated()
     def read_from(self, offsets: Offsets) -> None:
-        self._starts = offsets
-        self._consumer.assign(_as_list(offsets))
+        self._starts, self._error = dict(offsets), None
+        self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in offsets.items()])
 
     @_translated()
     def poll(self, timeout: float, most: int) -> Sequence[Record]:
-        # `consume` waits to fill its count, so wait for one record and then take what else has come.
-        first = self._consumer.poll(timeout)
-        if first is None:
-            return []
-        messages = [first, *self._consumer.consume(min(most - 1, 1_000_000), 0)] if most > 1 else [first]
-        for message in messages:
-            if message.error():
-                raise KafkaException(message.error())
-        return [_Record(m.topic(), m.partition(), m.offset(), m.timestamp()[1], m.key(), m.value()) for m in messages]
+        records: list[_Record] = []
+        size = 0
+        # One at a time, since `consume` waits to fill its count and takes no heed of size.
+        while not self._error and len(records) < most and size < POLL_BYTES:
+            if (message := self._consumer.poll(0 if records else timeout)) is None:
+                break
+            self._error = message.error()
+            if not self._error:
+                key, value, headers = message.key(), message.value(), message.headers() or ()
+                place = message.topic(), message.partition(), message.offset()
+                records.append(_Record(*place, message.timestamp()[1], key, value, headers))
+                size += size_of(key, value, headers)
+        if self._error and not records:
+            raise KafkaException(self._error)
+        return records
 
     @_translated()
     def positions(self) -> Offsets:
-        return self._starts | _as_offsets(self._consumer.position(_as_list(self._starts)))
+        read = self._consumer.position([TopicPartition(*partition) for partition in self._starts])
+        return self._starts | {at: max(found.offset, self._starts[at]) for at, found in _with_offsets(read)}
 
     @_translated()
-    def committed(self, partitions: Collection[Partition]) -> Offsets:
+    def committed(self, partitions: Collection[Partition]) -> Marks:
         self._consumer.poll(0)  # fetches an OAUTHBEARER token; nothing is assigned yet
-        asked = [TopicPartition(*partition) for partition in partitions]
-        return _as_offsets(self._consumer.committed(asked, self._timeout))
+        answers = self._consumer.committed([TopicPartition(*partition) for partition in partitions], self._timeout)
+        return {at: Mark(found.offset, _note_of(found)) for at, found in _with_offsets(answers)}
 
     def membership(self) -> object:
         return self._consumer.consumer_group_metadata()
 
     def close(self) -> None:
-        with suppress(Exception):
-            within(1.5, "closing", self._consumer.close)
+        _close(self._consumer)
 
 
 class _Producer:
@@ -248,12 +339,15 @@ class _Producer:
     def write(self, writes: Writes) -> Offsets:
         # librdkafka refuses to commit after any failed delivery, so only each partition's last needs a report.
         reports: list[tuple[Any, Any]] = []
-        produce = self._producer.produce
+        produce: Any = self._producer.produce
         for (topic, partition), records in writes.items():
-            for key, value in records[:-1]:
-                produce(topic, value, key, partition)
-            for key, value in records[-1:]:
-                produce(topic, value, key, partition, on_delivery=lambda *report: reports.append(report))
+            for key, value, headers in records[:-1]:
+                if headers:
+                    produce(topic, value, key, partition, headers=filled(headers))
+                else:
+                    produce(topic, value, key, partition)
+            for key, value, headers in records[-1:]:
+                produce(topic, value, key, partition, lambda *report: reports.append(report), headers=filled(headers))
         if self._producer.flush(self._timeout):
             raise BrokerTrouble("Kafka did not acknowledge a batch in time.")
         for error, _ in reports:
@@ -262,8 +356,9 @@ class _Producer:
         return {(message.topic(), message.partition()): message.offset() for _, message in reports}
 
     @_translated()
-    def write_offsets(self, offsets: Offsets, membership: object) -> None:
-        self._producer.send_offsets_to_transaction(_as_list(offsets), membership, self._timeout)
+    def write_offsets(self, marks: Marks, membership: object) -> None:
+        offsets = [TopicPartition(*partition, *mark) for partition, mark in marks.items()]
+        self._producer.send_offsets_to_transaction(offsets, membership, self._timeout)
 
     @_translated()
     def commit(self) -> None:

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
+from uuid import UUID
 
 from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
 from kafka.admin import ConfigResource, OffsetSpec
@@ -18,23 +19,36 @@ from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.files import decode_file
 from dfutag.schemas.settings import Settings
 from dfutag.stream.clients.kafka_python_batches import send_all
+from dfutag.stream.clients.kafka_python_fetches import Fetches
 from dfutag.stream.clients.options import check_client_options
 from dfutag.stream.clients.protocols import (
     LARGEST_RECORD,
     MAX_POLL_INTERVAL,
+    AccessRefused,
     BrokerTrouble,
+    Mark,
+    Marks,
+    OffsetGone,
     Offsets,
     Ownership,
     Partition,
     Record,
-    Result,
     TopicFacts,
+    TopicRefused,
     Writes,
-    within,
 )
+from dfutag.stream.clients.waiting import Result, within
 
 _CLASSES = (KafkaAdminClient, KafkaConsumer, KafkaProducer)
 _CLOSE_SECONDS = 1.5
+_REFUSALS = (
+    errors.PolicyViolationError,
+    errors.InvalidConfigurationError,
+    errors.InvalidReplicationFactorError,
+    errors.InvalidPartitionsError,
+    errors.InvalidRequestError,
+    errors.InvalidTopicError,
+)
 
 
 @contextmanager
@@ -44,7 +58,9 @@ def _translated() -> Iterator[None]:
     except errors.KafkaError as error:
         # A transactional error arrives wrapped, with only the name of its cause.
         if isinstance(error, errors.AuthorizationError) or "AuthorizationFailed" in str(error):
-            raise DfutagError(f"Kafka refused access ({error}). docs/operations.md lists the ACLs needed.") from None
+            raise AccessRefused(error) from None
+        if isinstance(error, errors.OffsetOutOfRangeError | errors.LogTruncationError):
+            raise OffsetGone(f"An offset is no longer in its log: {error}") from None
         if isinstance(error, errors.KafkaConfigurationError | errors.InvalidSessionTimeoutError):
             raise DfutagError(f"Bad setting: {error}") from None
         raise BrokerTrouble(" ".join(str(error).split())) from None
@@ -58,6 +74,10 @@ def _bounded(seconds: float, doing: str, call: Callable[[], Result]) -> Result:
 def _close(call: Callable[[], None]) -> None:
     with suppress(Exception):
         within(_CLOSE_SECONDS, "closing", call)
+
+
+def _close_consumer(consumer: KafkaConsumer) -> None:
+    _close(lambda: consumer.close(autocommit=False, timeout_ms=1000))
 
 
 class _TokenFile(AbstractTokenProvider):  # type: ignore[misc]
@@ -109,30 +129,50 @@ class KafkaPython:
     def admin(self) -> "_Admin":
         return _Admin(self._open(KafkaAdminClient), self._settings.broker_timeout)
 
-    def consumer(self, group: str) -> "_Consumer":
+    def member(self, group: str, topics: Sequence[str]) -> "_Member":
         session_ms = int(self._settings.session_timeout * 1000)
-        consumer = self._open(
-            KafkaConsumer,
-            group_id=group,
-            enable_auto_commit=False,
-            isolation_level="read_committed",
+        consumer = self._consumer(
+            group,
             auto_offset_reset="earliest",
             partition_assignment_strategy=(RangePartitionAssignor,),
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=session_ms // 20,
             max_poll_interval_ms=max(int(MAX_POLL_INTERVAL * 1000), session_ms),
+        )
+        member = _Member(consumer)
+        try:
+            consumer.subscribe(list(topics), listener=member)
+            # A leader that has no metadata yet assigns nothing, and the group has to rebalance again.
+            _bounded(self._settings.broker_timeout, "joining", lambda: [*map(consumer.partitions_for_topic, topics)])
+        except DfutagError:
+            member.close()
+            raise
+        return member
+
+    def reader(self, group: str) -> "_Reader":
+        return _Reader(self._consumer(group, auto_offset_reset="earliest"), self._settings.broker_timeout)
+
+    def input_reader(self, group: str) -> "_Reader":
+        return _Reader(self._consumer(group, auto_offset_reset="none"), self._settings.broker_timeout)
+
+    def _consumer(self, group: str, **own: Any) -> KafkaConsumer:
+        return self._open(
+            KafkaConsumer,
+            group_id=group,
+            enable_auto_commit=False,
+            isolation_level="read_committed",
             fetch_max_bytes=8 * 2**20,
             fetch_max_wait_ms=250,
             retry_backoff_ms=20,
+            **own,
         )
-        return _Consumer(consumer, self._settings.broker_timeout)
 
-    def producer(self, transactional_id: str, batch_bytes: int) -> "_Producer":
-        timeout = self._settings.broker_timeout
+    def producer(self, transactional_id: str, batch_bytes: int, timeout: float) -> "_Producer":
         producer = self._open(
             KafkaProducer,
             transactional_id=transactional_id,
             transaction_timeout_ms=int(timeout * 1000),
+            request_timeout_ms=int(timeout * 1000),
             max_block_ms=int(timeout * 1000),
             max_request_size=LARGEST_RECORD,
             batch_size=batch_bytes,
@@ -157,17 +197,34 @@ class _Admin:
         return _bounded(self._timeout, "describing topics", lambda: self._describe(topics))
 
     def _describe(self, topics: Sequence[str]) -> dict[str, TopicFacts]:
-        # Asking for a topic by name could make the broker create it, with the wrong settings.
-        found = {topic["name"]: topic["partitions"] for topic in self._admin.describe_topics()}
-        resources = [ConfigResource("topic", name) for name in topics if found.get(name)]
+        found = {topic["name"]: topic["partitions"] for topic in self._existing(topics)}
+        resources = [ConfigResource("topic", name) for name in found]
         configs = self._admin.describe_configs(resources, config_filter="all").get("topic", {}) if resources else {}
         values = {name: {key: entry["value"] for key, entry in config.items()} for name, config in configs.items()}
         return {r.name: TopicFacts(len(found[r.name]), values.get(r.name, {})) for r in resources}
 
-    def create(self, topic: str, partitions: int, replication: int, config: Mapping[str, str]) -> None:
+    def identify(self, topics: Sequence[str]) -> dict[str, str]:
+        found = _bounded(self._timeout, "describing topics", lambda: self._existing(topics))
+        return {topic["name"]: UUID(str(topic["topic_id"])).hex if topic.get("topic_id") else "" for topic in found}
+
+    def _existing(self, topics: Sequence[str]) -> list[dict[str, Any]]:
+        return [topic for topic in self._admin.describe_topics(list(topics)) if topic["partitions"]]
+
+    def create(self, topic: str, partitions: int, replication: int, config: Mapping[str, str], trial: bool) -> None:
         wanted = {topic: {"num_partitions": partitions, "replication_factor": replication, "configs": config}}
-        with _translated(), suppress(errors.TopicAlreadyExistsError):
-            within(self._timeout, "creating a topic", lambda: self._admin.create_topics(wanted))
+        # The client's own error would quote the whole request and response.
+        create = partial(self._admin.create_topics, wanted, validate_only=trial, raise_errors=False)
+        [answer] = _bounded(self._timeout, "creating a topic", create)["topics"]
+        error, cause = errors.for_code(answer["error_code"]), answer.get("error_message")
+        if error in _REFUSALS:
+            raise TopicRefused(cause or error.__name__)
+        if error not in (errors.NoError, errors.TopicAlreadyExistsError):
+            with _translated():
+                raise error(cause or "")
+
+    def delete_group(self, group: str) -> None:
+        with suppress(AccessRefused):
+            _bounded(self._timeout, "deleting a group", lambda: self._admin.delete_groups([group]))
 
     def first_offsets(self, partitions: Iterable[Partition]) -> Offsets:
         return self._offsets(partitions, OffsetSpec.EARLIEST)
@@ -184,15 +241,17 @@ class _Admin:
         _close(self._admin.close)
 
 
-class _Consumer(ConsumerRebalanceListener):  # type: ignore[misc]
-    def __init__(self, consumer: KafkaConsumer, timeout: float) -> None:
-        self._consumer, self._timeout = consumer, timeout
+class _Member(ConsumerRebalanceListener):  # type: ignore[misc]
+    def __init__(self, consumer: KafkaConsumer) -> None:
+        self._consumer = consumer
         self.ownership: Ownership | None = None
 
-    # These two run on the client's I/O thread, while `poll` waits for them; nothing here may wait for a broker.
+    # These two run on the client's I/O thread; nothing here may wait for a broker.
     def on_partitions_assigned(self, assigned: Collection[TopicPartition]) -> None:
         self._consumer.pause(*assigned)
-        self.ownership = Ownership(frozenset(assigned), self.membership())
+        for partition in assigned:
+            self._consumer.seek(partition, 0)  # spares asking for offsets that would never be read
+        self.ownership = Ownership(frozenset(assigned), self._consumer.group_metadata())
 
     def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         self.ownership = None
@@ -200,44 +259,48 @@ class _Consumer(ConsumerRebalanceListener):  # type: ignore[misc]
     # Lost or revoked, there is nothing to commit: memory is never ahead of the last transaction.
     on_partitions_lost = on_partitions_revoked
 
-    def join(self, topics: Sequence[str]) -> None:
-        self._consumer.subscribe(list(topics), listener=self)
-        # A leader that has no metadata yet assigns nothing, and the group has to rebalance again.
-        _bounded(self._timeout, "joining", lambda: [self._consumer.partitions_for_topic(topic) for topic in topics])
+    @_translated()
+    def poll(self, timeout: float) -> None:
+        self._consumer.poll(timeout * 1000)
 
+    def close(self) -> None:
+        _close_consumer(self._consumer)
+
+
+class _Reader:
+    def __init__(self, consumer: KafkaConsumer, timeout: float) -> None:
+        self._consumer, self._fetches, self._timeout = consumer, Fetches(consumer), timeout
+
+    @_translated()
     def read_from(self, offsets: Offsets) -> None:
         partitions = [TopicPartition(*partition) for partition in offsets]
-        with _translated():
-            if self.ownership is None:
-                self._consumer.assign(partitions)
-            for partition in partitions:
-                self._consumer.seek(partition, offsets[partition])
-            self._consumer.resume(*partitions)
+        self._consumer.assign(partitions)
+        for partition in partitions:
+            self._consumer.seek(partition, offsets[partition])
 
+    @_translated()
     def poll(self, timeout: float, most: int) -> Sequence[Record]:
-        with _translated():
-            return list(chain.from_iterable(self._consumer.poll(timeout * 1000, most).values()))
+        return self._fetches.poll(timeout, most)
 
+    @_translated()
     def positions(self) -> Offsets:
-        with _translated():
-            found = {partition: self._consumer.position(partition, 0) for partition in self._consumer.assignment()}
+        found = {partition: self._consumer.position(partition, 0) for partition in self._consumer.assignment()}
         return {partition: offset for partition, offset in found.items() if offset is not None}
 
-    def committed(self, partitions: Collection[Partition]) -> Offsets:
-        deadline, offsets = time.monotonic() + self._timeout, {}
+    @_translated()
+    def committed(self, partitions: Collection[Partition]) -> Marks:
+        deadline, marks = time.monotonic() + self._timeout, {}
         for partition in partitions:
-            with _translated():
-                left_ms = max(deadline - time.monotonic(), 0.001) * 1000
-                offset = self._consumer.committed(TopicPartition(*partition), timeout_ms=left_ms)
-            if offset is not None:
-                offsets[partition] = offset
-        return offsets
+            left_ms = max(deadline - time.monotonic(), 0.001) * 1000
+            if found := self._consumer.committed(TopicPartition(*partition), metadata=True, timeout_ms=left_ms):
+                marks[partition] = Mark(found.offset, (found.metadata or "").removesuffix("\0"))
+        return marks
 
     def membership(self) -> object:
         return self._consumer.group_metadata()
 
     def close(self) -> None:
-        _close(lambda: self._consumer.close(autocommit=False, timeout_ms=1000))
+        _close_consumer(self._consumer)
 
 
 class _Producer:
@@ -253,9 +316,10 @@ class _Producer:
         return send_all(self._producer, writes)
 
     @_translated()
-    def write_offsets(self, offsets: Offsets, membership: object) -> None:
-        marks = {TopicPartition(*partition): OffsetAndMetadata(offset, "", -1) for partition, offset in offsets.items()}
-        self._producer.send_offsets_to_transaction(marks, membership)
+    def write_offsets(self, marks: Marks, membership: object) -> None:
+        # confluent-kafka ends a note with a NUL, and cannot read one that lacks it.
+        offsets = {TopicPartition(*at): OffsetAndMetadata(mark.offset, f"{mark.note}\0", -1) for at, mark in marks.items()}
+        self._producer.send_offsets_to_transaction(offsets, membership)
 
     @_translated()
     def commit(self) -> None:

@@ -1,8 +1,8 @@
 """Fills kafka-python's record batches directly.
 
-`send` checks metadata, takes locks and builds a future for every record: most of what writing one costs.
-Here `send` only opens each batch, and the records after it go straight in. That reaches into the client, so its version
-is pinned, and a test checks that every record arrives whole and in order.
+`send` checks metadata, takes locks and builds a future for every record, which is most of what writing one costs, and
+it refuses a record with neither key nor value. This reaches into the client, so its version is pinned, and a test
+checks that every record arrives whole and in order.
 """
 
 import time
@@ -11,6 +11,7 @@ from typing import Any
 from kafka import KafkaProducer, TopicPartition
 from kafka.errors import KafkaError
 
+from dfutag.schemas.headers import filled
 from dfutag.stream.clients.protocols import Offsets, Writes
 
 
@@ -21,19 +22,23 @@ def send_all(producer: KafkaProducer, writes: Writes) -> Offsets:
     latest = {}
     for (topic, number), records in writes.items():
         partition, pending = TopicPartition(topic, number), iter(records)
+        if number not in producer.partitions_for(topic):
+            raise KafkaError(f"{topic} has no partition {number}")
         record = next(pending, None)
         while record is not None:
-            latest[partition] = producer.send(topic, record[1], record[0], partition=number, timestamp_ms=now)
+            key, value, headers = record
+            producer._transaction_manager.maybe_add_partition_to_transaction(partition)
+            latest[partition] = accumulator.append(partition, now, key, value, filled(headers))[0]
             futures.append(latest[partition])
-            # The lock keeps the sender from taking the batch. If it already has, `send` opens another.
+            # The lock keeps the sender from taking the batch. If it already has, the next record opens another.
             with accumulator._tp_lock(partition):
-                queue = accumulator._batches[partition]
-                if not queue:
+                if queue := accumulator._batches[partition]:
+                    futures.append(queue[-1].produce_future)
+                    append = queue[-1].records.append
+                    record = next((r for r in pending if not append(now, r[0], r[1], r[2] and filled(r[2]))), None)
+                else:
                     record = next(pending, None)
-                    continue
-                futures.append(queue[-1].produce_future)
-                append = queue[-1].records.append
-                record = next((r for r in pending if append(now, r[0], r[1], ()) is None), None)
+            producer._sender.wakeup()
     producer.flush()
     for future in futures:
         # A batch that the client had to split never completes, and counts as failed.

@@ -1,32 +1,45 @@
-"""What the worker needs of a Kafka client. Each method returns or raises within the broker timeout."""
+"""What dfutag needs of a Kafka client. Each method returns or raises within the broker timeout.
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from concurrent.futures import Future
+tests/stream/clients/test_protocols.py holds every implementation to these contracts.
+"""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from threading import Thread
-from typing import Protocol, TypeVar
-
-from kafka.partitioner.default import murmur2
+from typing import NamedTuple, Protocol
 
 from dfutag.schemas.errors import DfutagError
+from dfutag.schemas.headers import Headers
 from dfutag.schemas.limits import MAX_RECORD_BYTES
-from dfutag.schemas.settings import Settings
 
 Partition = tuple[str, int]
 Offsets = dict[Partition, int]
-Writes = Mapping[Partition, Sequence[tuple[bytes | None, bytes | None]]]
-"""Keys and values, by the partition that they go to."""
-
-Result = TypeVar("Result")
+Write = tuple[bytes | None, bytes | None, Headers]
+"""A key, a value and headers. A header without a value is written with an empty one."""
+Writes = Mapping[Partition, Sequence[Write]]
 
 LARGEST_RECORD = MAX_RECORD_BYTES * 3 // 2  # room for the largest message in a dead letter, as base64
 LARGEST_BATCH = 512 * 2**10
+POLL_BYTES = 2 * 2**20
 MAX_POLL_INTERVAL = 60.0
 
 
 class BrokerTrouble(DfutagError):
     """Try again, with new connections. After a failed commit, whether it took effect is unknown."""
+
+
+class OffsetGone(BrokerTrouble):
+    """The next offset of some partition is not in its log. Reading goes on only after `read_from`."""
+
+
+class AccessRefused(DfutagError):
+    """Never retry: an ACL is missing."""
+
+    def __init__(self, cause: object) -> None:
+        super().__init__(f"Kafka refused access ({cause}). docs/operations.md lists the ACLs needed.")
+
+
+class TopicRefused(DfutagError):
+    """Never retry with the same settings: the broker, or a policy of its, does not allow such a topic."""
 
 
 class Record(Protocol):
@@ -42,6 +55,26 @@ class Record(Protocol):
     def key(self) -> bytes | None: ...
     @property
     def value(self) -> bytes | None: ...
+    @property
+    def headers(self) -> Headers: ...
+
+
+def size_of(key: bytes | None, value: bytes | None, headers: Headers) -> int:
+    """At least the bytes that these take in a record, the record's own framing aside."""
+    size = len(key or b"") + len(value or b"")
+    if headers:
+        size += sum(len(name.encode()) + len(content or b"") + 10 for name, content in headers)
+    return size
+
+
+class Mark(NamedTuple):
+    """An offset that a group has committed, and the note that Kafka keeps with it."""
+
+    offset: int
+    note: str = ""
+
+
+Marks = dict[Partition, Mark]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,28 +92,35 @@ class TopicFacts:
     config: Mapping[str, str]  # empty if the broker would not say
 
 
-class Consumer(Protocol):
-    """Reads committed records only, and never commits an offset itself."""
+class Member(Protocol):
+    """A place in a group. It is given partitions, the same numbers of each topic, but reads nothing."""
 
     ownership: Ownership | None
-    """Changes only inside `poll`: to None when partitions are revoked or lost, to a new object when assigned."""
+    """Becomes None when partitions are revoked or lost, and a new object when they are assigned."""
 
-    def join(self, topics: Sequence[str]) -> None:
-        """Join the group. An assignment yields no records until `read_from`."""
+    def poll(self, timeout: float) -> None:
+        """Let a rebalance go on. A member that does not poll for `MAX_POLL_INTERVAL` loses its place."""
+
+    def close(self) -> None: ...
+
+
+class Reader(Protocol):
+    """Reads committed records only, outside any group, and never commits an offset itself."""
 
     def read_from(self, offsets: Offsets) -> None:
-        """Read exactly these partitions. An offset that no longer exists becomes the earliest that does."""
+        """Read exactly these partitions. A later call may move on in one, but not back."""
 
     def poll(self, timeout: float, most: int) -> Sequence[Record]:
-        """Return as soon as there is any record."""
+        """Return as soon as there is any record, and stop at the one that passes `POLL_BYTES`, decompressed."""
 
     def positions(self) -> Offsets:
         """The next offset to read, past any transaction markers."""
 
-    def committed(self, partitions: Collection[Partition]) -> Offsets:
+    def committed(self, partitions: Collection[Partition]) -> Marks:
         """The group's offsets, once no open transaction can change them."""
 
-    def membership(self) -> object: ...
+    def membership(self) -> object:
+        """For committing offsets of a group that has no members."""
 
     def close(self) -> None: ...
 
@@ -91,9 +131,9 @@ class Producer(Protocol):
     def begin(self) -> None: ...
 
     def write(self, writes: Writes) -> Offsets:
-        """Raise unless the broker took every record. Return, for each partition, an offset near the last written."""
+        """Raise unless the broker took every record. Return, for each partition, the offset of one of the last."""
 
-    def write_offsets(self, offsets: Offsets, membership: object) -> None: ...
+    def write_offsets(self, marks: Marks, membership: object) -> None: ...
 
     def commit(self) -> None: ...
 
@@ -106,13 +146,19 @@ class Admin(Protocol):
     def describe(self, topics: Sequence[str]) -> dict[str, TopicFacts]:
         """Of the topics that exist."""
 
-    def create(self, topic: str, partitions: int, replication: int, config: Mapping[str, str]) -> None:
-        """Succeeds if the topic already exists."""
+    def identify(self, topics: Sequence[str]) -> dict[str, str]:
+        """The id of each topic that exists, which is new if it is created again. Empty on brokers before 2.8."""
+
+    def create(self, topic: str, partitions: int, replication: int, config: Mapping[str, str], trial: bool) -> None:
+        """Succeeds if the topic already exists. A trial creates nothing, but raises `TopicRefused` all the same."""
 
     def first_offsets(self, partitions: Iterable[Partition]) -> Offsets: ...
 
     def end_offsets(self, partitions: Iterable[Partition]) -> Offsets:
         """High watermarks: open transactions are counted."""
+
+    def delete_group(self, group: str) -> None:
+        """With its offsets, if the broker allows it."""
 
     def close(self) -> None: ...
 
@@ -120,42 +166,13 @@ class Admin(Protocol):
 class Client(Protocol):
     def admin(self) -> Admin: ...
 
-    def consumer(self, group: str) -> Consumer: ...
+    def member(self, group: str, topics: Sequence[str]) -> Member: ...
 
-    def producer(self, transactional_id: str, batch_bytes: int) -> Producer: ...
+    def reader(self, group: str) -> Reader:
+        """For what dfutag wrote. An offset that no longer exists becomes the earliest that does."""
 
+    def input_reader(self, group: str) -> Reader:
+        """For what anyone wrote, however well it is compressed. It skips nothing, but raises `OffsetGone`."""
 
-def client_for(settings: Settings) -> Client:
-    if settings.client == "kafka-python":
-        from dfutag.stream.clients.kafka_python import KafkaPython
-
-        return KafkaPython(settings)
-    try:
-        from dfutag.stream.clients.confluent import Confluent
-    except ImportError:
-        raise DfutagError("--client confluent needs confluent-kafka. Install dfutag's confluent extra.") from None
-    return Confluent(settings)
-
-
-@lru_cache(maxsize=50_000)
-def partition_of(key: bytes, partitions: int) -> int:
-    """As the Java client's default partitioner does it."""
-    partition: int = (murmur2(key) & 0x7FFFFFFF) % partitions
-    return partition
-
-
-def within(seconds: float, doing: str, call: Callable[[], Result]) -> Result:
-    """Bound a call that may never return. If it does not, its thread is abandoned, and so must its client be."""
-    outcome: Future[Result] = Future()
-
-    def run() -> None:
-        try:
-            outcome.set_result(call())
-        except BaseException as error:
-            outcome.set_exception(error)
-
-    Thread(target=run, name=doing, daemon=True).start()
-    try:
-        return outcome.result(seconds)
-    except TimeoutError:
-        raise BrokerTrouble(f"No answer from Kafka in {seconds:g} s while {doing}.") from None
+    def producer(self, transactional_id: str, batch_bytes: int, timeout: float) -> Producer:
+        """`timeout` is the longest that one of its transactions may take."""

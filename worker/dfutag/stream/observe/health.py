@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from http import HTTPStatus
 from http.server import ThreadingHTTPServer
 from socket import AF_INET, AF_INET6
@@ -13,23 +14,48 @@ from prometheus_client import CollectorRegistry, MetricsHandler
 from dfutag.schemas.errors import DfutagError
 
 
+class Phase(StrEnum):
+    CONNECTING = "connecting"
+    JOINING = "joining"
+    RESTORING = "restoring"
+    RUNNING = "running"
+    STANDBY = "standby"
+    STOPPED = "stopped"
+
+
 class Health:
     def __init__(self, stall_timeout: float) -> None:
         self._stall_timeout = stall_timeout
-        self.beat(ready=False)
+        self.beat(Phase.CONNECTING)
+        self.progressed()
 
-    def beat(self, ready: bool) -> None:
-        self._beat_at, self._ready = time.monotonic(), ready
+    def beat(self, phase: Phase) -> None:
+        self._beat_at, self.phase = time.monotonic(), phase
+
+    def progressed(self) -> None:
+        """The worker has committed records, or has none to commit."""
+        self._first_setback: float | None = None
+        self._is_going_in_circles = False
+
+    def set_back(self) -> None:
+        """Trouble has ended a session. If Kafka could not even be reached, a restart would not bring it back."""
+        if self.phase is Phase.CONNECTING:
+            self.progressed()
+        elif self._first_setback is None:
+            self._first_setback = time.monotonic()
+        else:
+            self._is_going_in_circles = time.monotonic() - self._first_setback >= self._stall_timeout
+        self.beat(Phase.CONNECTING)
 
     @property
     def is_alive(self) -> bool:
-        """Whether the loop advances. Retrying a broker counts, since a restart would not bring the broker back."""
-        return time.monotonic() - self._beat_at < self._stall_timeout
+        """Whether the loop advances, and has not for long failed at the same work with Kafka in reach."""
+        return time.monotonic() - self._beat_at < self._stall_timeout and not self._is_going_in_circles
 
     @property
     def is_ready(self) -> bool:
         """Whether the worker is in its group with its state restored."""
-        return self._ready and self.is_alive
+        return self.phase in (Phase.RUNNING, Phase.STANDBY) and self.is_alive
 
 
 @contextmanager
@@ -50,7 +76,7 @@ def serve_http(host: str, port: int, health: Health, metrics: CollectorRegistry)
             self.send_response(status)
             self.send_header("Content-Type", "text/plain")
             self.end_headers()
-            self.wfile.write(f"{status.phrase}\n".encode())
+            self.wfile.write(f"{health.phase if path == '/readyz' else status.phrase}\n".encode())
 
     class Server(ThreadingHTTPServer):
         address_family = AF_INET6 if ":" in host else AF_INET

@@ -1,0 +1,74 @@
+"""Where reading carries on. The changelog decides; the group's offsets are a copy for tools that measure lag."""
+
+import logging
+from collections.abc import Mapping
+
+from dfutag.schemas.positions import Position, encode_position, position_key
+from dfutag.schemas.settings import Settings
+from dfutag.stream.clients.protocols import Mark, Marks, Offsets, Partition
+from dfutag.stream.store import Store
+from dfutag.stream.topics import LostState, Topic, Topics
+
+log = logging.getLogger(__name__)
+
+WORKER = "worker"
+
+
+def home_of(partition: Partition, changelog: Topic) -> int:
+    """The partition of the changelog that holds an input's position. The inbox may have more partitions than it."""
+    return partition[1] % changelog.partitions
+
+
+def position_entry(reader: str, topic: Topic, number: int, offset: int) -> tuple[bytes, bytes]:
+    """Its key and value in the changelog."""
+    position = Position(version=1, reader=reader, topic=topic.name, topic_id=topic.id, partition=number, offset=offset)
+    return position_key(reader, topic.name, number), encode_position(position)
+
+
+def stored_offset(store: Store, reader: str, topic: Topic, number: int) -> int | None:
+    position = store.position(reader, topic.name, number)
+    if position is None:
+        return None
+    if position.topic_id and topic.id and position.topic_id != topic.id:
+        log.warning("The topic was deleted and created again", extra={"topic": topic.name, "partition": number})
+        return None
+    return position.offset
+
+
+def copy_of(offset: int) -> Mark:
+    """The note tells it from an offset that anything else has committed for the group."""
+    return Mark(offset, f"dfutag changelog {offset}")
+
+
+def starting_points(
+    stores: Mapping[int, Store], marks: Marks, firsts: Offsets, ends: Offsets, topics: Topics, settings: Settings
+) -> Offsets:
+    """For each input of `firsts`: its stored position, else the group's offset, else its first.
+
+    A result may be below the first offset, if retention has passed it. Raises if the changelog has lost records.
+    """
+    starts = {}
+    for partition, first in firsts.items():
+        (name, number), mark = partition, marks.get(partition)
+        store, topic = stores[home_of(partition, topics.changelog)], topics.inputs[name]
+        stored, where = stored_offset(store, WORKER, topic, number), {"topic": name, "partition": number}
+        if mark and mark == copy_of(mark.offset) and _is_behind(store, partition, mark):
+            if not settings.accept_lost_state:
+                raise LostState(settings, "has been emptied or cut short")
+            log.warning("The changelog is lost; carrying on from the group's offset", extra=where)
+            stored = None
+        elif mark and stored is not None and mark.offset != stored:
+            log.warning("The group's offset was moved; carrying on from the changelog's", extra=where)
+
+        start = stored if stored is not None else mark.offset if mark else first
+        if start > ends[partition]:
+            log.warning("The topic has lost records that were already read", extra=where)
+            # Without topic ids, this is also the only sign of a topic that was created again.
+            start = ends[partition] if topic.id else first
+        starts[partition] = start
+    return starts
+
+
+def _is_behind(store: Store, partition: Partition, mark: Mark) -> bool:
+    position = store.position(WORKER, *partition)
+    return position is None or position.offset < mark.offset
