@@ -14,7 +14,7 @@ import psutil
 from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
 from confluent_kafka.admin import AdminClient
 
-from dfutag.stream.clients.protocols import client_for
+from dfutag.stream.clients.choice import client_for
 from tests.support.rig import Rig, wait_for
 
 WORKERS = {"worker, kafka-python": "kafka-python", "worker, confluent": "confluent"}
@@ -99,7 +99,7 @@ def drain(name, address, records, models="", topic="events", **settings):
         rig.send_records(topic, records[1:], **{"linger.ms": 50})
         cpu, started = cpu_seconds(process), time.perf_counter()
         process.send_signal(signal.SIGCONT)
-        ended = await_committed(rig, [topic, "events"] if topic == "inbox" and name in WORKERS else [topic])
+        ended = await_committed(rig, [topic, "routed"] if topic == "inbox" and name in WORKERS else [topic])
         used, size = cpu_seconds(process) - cpu, megabytes(process)
         assert len(rig.values("units", int(0.9 * len(records)))) and not rig.records("dead-letters")
         return Result(len(records) / (ended - started), 1e6 * used / len(records), size)

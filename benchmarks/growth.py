@@ -46,7 +46,7 @@ def scaling(data, address):
 
     with fresh_rig(address) as rig:
         workers = [rig.start_worker(), rig.start_worker()]
-        wait_for(lambda: all(worker.await_ready().get("/metrics")[1].count("lag{") == 6 for worker in workers))
+        wait_for(lambda: all(worker.await_ready().get("/metrics")[1].count("lag{") == 9 for worker in workers))
         before = [cpu_seconds(worker.process) for worker in workers]
         rig.send_records("events", workloads.turns(data, 110_000, 10_000))
         await_committed(rig, ["events"])

@@ -2,6 +2,7 @@ import os
 import shutil
 from pathlib import Path
 from subprocess import CompletedProcess
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -36,20 +37,21 @@ def program(name):
 
 @pytest.fixture(scope="session")
 def broker():
-    """The address of Apache Kafka or, without Java, of the embedded broker."""
+    """Apache Kafka or, without Java, the embedded broker."""
     if HAS_KAFKA:
         with apache_kafka.apache_kafka() as kafka:
-            yield kafka.address
+            yield kafka
     elif EVERYTHING_REQUIRED:
         pytest.fail("Apache Kafka needs Java 17 and Maven")
     else:
         with embedded_broker() as address:
-            yield address
+            yield SimpleNamespace(address=address)
 
 
 @pytest.fixture
 def rig(broker, tmp_path):
-    made = Rig(broker, tmp_path)
+    made = Rig(broker.address, tmp_path)
+    made.broker = broker
     yield made
     made.close()
 
@@ -64,7 +66,7 @@ def data():
     """The public corpora, which are not part of the project; docs/training.md says where they come from."""
     folder = Path(os.environ.get("CORPORA") or Path(__file__).parents[2] / "shared" / "data")
     if not folder.is_dir():
-        pytest.skip("needs the public corpora: set CORPORA to their folder")
+        missing("needs the public corpora: set CORPORA to their folder")
     return folder
 
 
@@ -90,4 +92,5 @@ def _tagger():
 @pytest.fixture
 def tagger(_tagger):
     _tagger._states.clear()
+    _tagger._ended.clear()
     return _tagger

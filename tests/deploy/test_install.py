@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.conftest import missing
 from tests.support.rig import offline
 from tests.support.samples import traffic
 
@@ -22,7 +23,7 @@ def test_an_installed_copy_runs_the_demo_and_the_worker_with_its_models(source, 
     elif (ROOT / ".git").exists():
         wanted = f"git+{ROOT.as_uri()}"
     else:
-        pytest.skip("needs a git checkout")
+        missing("needs a git checkout")
     # The libraries are borrowed from this environment; a plain path does not bring its editable dfutag along.
     home = tmp_path / "environment"
     venv.create(home)

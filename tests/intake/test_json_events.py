@@ -26,6 +26,18 @@ def test_other_spellings_give_the_same_event(record):
     assert parse_event(record) == parse()
 
 
+@pytest.mark.parametrize("kind", ["email", "EMAIL"])
+def test_a_fields_letter_case_never_matters_whatever_the_other_fields_are(kind):
+    event = parse_event(json.dumps({"type": kind, "Thread_ID": "7", "text": "Hello."}).encode())
+    assert event.thread_id == "7"
+
+
+def test_the_documented_spelling_wins_and_two_others_must_agree():
+    assert parse(Thread_ID="8") == parse()
+    with pytest.raises(Rejected, match="speaker: given twice"):
+        parse(Speaker="A", SPEAKER="B")
+
+
 @pytest.mark.parametrize(
     "spelling",
     [

@@ -131,9 +131,17 @@ def test_the_same_mail_with_other_line_endings_or_subject_is_a_duplicate(tagger)
     assert len(tagger.tag([raw, raw.replace(b"\n", b"\r\n").replace(b"Budget", b"[list] Budget")])) == 2
 
 
-def test_end_of_thread_frees_the_state(tagger):
+def test_after_end_of_thread_a_thread_starts_afresh(tagger):
     units = tagger.tag([turn("Hello."), turn("Bye.", end_of_thread=True), turn("Hello.")])
     assert [(unit.message_index, unit.previous_act is None) for unit in units] == [(0, True), (1, False), (0, True)]
+
+
+def test_the_messages_of_an_ended_thread_are_still_known_as_duplicates(tagger):
+    call = [turn("Did you sign it?", message_id="1"), turn("Yeah.", message_id="2", end_of_thread=True)]
+    assert len(tagger.tag([*call, call[1]])) == 2
+    assert tagger.tag(call[1]) == tagger.tag(call) == []
+    assert [unit.message_index for unit in tagger.tag(turn("Hello again.", message_id="3"))] == [0]
+    assert tagger.tag(call[1]) == []
 
 
 def test_a_reply_follows_the_message_that_it_answers_if_that_is_among_the_last_32(tagger):

@@ -6,9 +6,10 @@ from dfutag.cli.dead_letters import REASONS
 from dfutag.pipeline import cut as pipeline
 from dfutag.schemas.dead_letters import DeadLetter
 from dfutag.schemas.errors import Reason
-from dfutag.stream import stages
-from dfutag.stream.dead_letters import list_dead_letters, replay_dead_letters
-from tests.support.rig import offline, wait_for
+from dfutag.stream.clients.choice import client_for
+from dfutag.stream.dead_letters import list_dead_letters
+from dfutag.stream.replay import Replayed, replay_dead_letters
+from tests.support.rig import await_metric, offline
 from tests.support.samples import mail, traffic
 
 POISON = {"type": "turn", "thread_id": "call-1", "text": "poison"}
@@ -16,6 +17,11 @@ POISON = {"type": "turn", "thread_id": "call-1", "text": "poison"}
 
 def letters(rig, count):
     return [DeadLetter.model_validate_json(json.dumps(value)) for value in rig.values("dead-letters", count)]
+
+
+def replay(rig, *reasons, complain=pytest.fail, **settings):
+    settings = rig.settings(**settings)
+    return replay_dead_letters(settings, client_for(settings), reasons or list(Reason), complain)
 
 
 def break_on_poison(monkeypatch):
@@ -48,7 +54,7 @@ def test_invalid_records_keep_their_bytes_and_origin_and_the_stream_goes_on(rig)
         (r.topic(), r.partition(), r.offset()): r.value() for role in ("events", "inbox") for r in rig.records(role)
     }
     assert all(inputs[letter.topic, letter.partition, letter.offset] == letter.value for letter in found)
-    assert worker.metric("dfutag_dead_letters_total", reason="invalid_json") == 2
+    await_metric(worker, "dfutag_dead_letters_total", 2, reason="invalid_json")
     assert "secret" not in (worker.log() + "".join(letter.detail for letter in found)).lower()
 
     listed = rig.cli("dead-letters", "list", "--reason", "invalid_event", "--format", "text").stdout
@@ -69,7 +75,7 @@ def test_a_record_that_breaks_the_pipeline_spares_its_batch_and_is_replayed_once
             rig.assert_output_is(offline(events))
             assert {letter.reason for letter in letters(rig, 2)} == {"internal_error", "invalid_json"}
 
-        assert replay_dead_letters(rig.settings(), [Reason.INTERNAL_ERROR]).sent == 1
+        assert replay(rig, Reason.INTERNAL_ERROR).sent == 1
         assert rig.cli("dead-letters", "replay").stderr == "Replayed 1.\n"
         rig.assert_output_is(offline([*events, POISON]))
         assert [letter.reason for letter in letters(rig, 3)][2:] == ["invalid_json"]
@@ -86,18 +92,17 @@ def test_an_oversize_reject_keeps_a_prefix_and_is_replayed_whole_from_its_origin
     assert (letter.truncated, letter.size) == (True, len(junk))
     assert len(letter.value) > 10_000
     assert junk.startswith(letter.value)
-    assert list(list_dead_letters(rig.settings())) == [letter]
+    assert list(list_dead_letters(rig.settings(), pytest.fail)) == [letter]
 
-    assert replay_dead_letters(rig.settings(), [Reason.INVALID_MAIL]) == (1, [])
-    wait_for(lambda: len(rig.records("inbox")) == 2)
-    assert rig.records("inbox")[1].value() == junk
+    assert replay(rig) == Replayed(sent=1)
+    assert [record.value() for record in rig.records("routed")] == [junk]
 
 
 @pytest.mark.apache_kafka("has no size limit")
 @pytest.mark.usefixtures("either_client")
 def test_output_too_large_for_its_topic_is_a_dead_letter_and_leaves_no_state(rig):
     rig.create_topic("units", max_message_bytes=17_000)
-    rig.create_topic("events", max_message_bytes=100_000)
+    rig.create_topic("routed", max_message_bytes=100_000)
     rig.create_topics()
     events = traffic(600)
     rig.send([*events[:50], POISON | {"text": "word " * 3900}, *events[50:]])
@@ -107,11 +112,60 @@ def test_output_too_large_for_its_topic_is_a_dead_letter_and_leaves_no_state(rig
         assert all("max.message.bytes" in letter.detail for letter in letters(rig, 2))
 
 
-def test_a_batch_that_would_make_a_huge_transaction_is_divided(rig, monkeypatch):
-    monkeypatch.setattr(stages, "_LARGEST_OUTPUT", 20_000)
-    events = [event | {"metadata": {"padding": "x" * 1000}} for event in traffic(100)]
+@pytest.mark.apache_kafka("keeps no offsets for a group without members")
+@pytest.mark.usefixtures("either_client")
+def test_a_replay_sends_nothing_twice_once_kafka_has_forgotten_every_group(rig):
     rig.create_topics()
-    rig.send(events)
-    with rig.worker_in_process() as worker:
-        rig.assert_output_is(offline(events))
-        assert worker.metric("dfutag_batch_seconds_count") > 5
+    rig.send_records("events", [("a", b"never valid"), (None, None)])
+    with rig.worker_in_process():
+        letters(rig, 2)
+    assert replay(rig).sent == 2
+    with rig.admin() as admin:
+        groups = [group["group_id"] for group in admin.list_groups() if group["group_id"].startswith(rig.prefix)]
+    assert groups
+    for group in groups:
+        rig.delete_group(group)
+    assert replay(rig).sent == 0
+    assert sorted((record.key(), record.value()) for record in rig.records("routed") if record.key()) == [
+        (b"a", b"never valid")
+    ]
+    assert [record.value() for record in rig.records("routed") if not record.key()] == [None]
+
+
+@pytest.mark.apache_kafka("keeps no offsets for a group without members")
+def test_a_replay_reaches_only_the_group_that_rejected_the_record(rig, monkeypatch):
+    other = {"group": "other", "units_topic": rig.topic("other.units")}
+    rig.create_topics()
+    rig.send_records("inbox", [(None, json.dumps(POISON))])
+    with rig.worker_in_process():
+        rig.assert_output_is(offline([POISON]))
+        with rig.worker_in_process(**other):
+            with monkeypatch.context() as patch:
+                break_on_poison(patch)
+                letters(rig, 1)
+            assert replay(rig) == Replayed(of_other_groups={"other": 1})
+            assert replay(rig, **other) == Replayed(sent=1)
+            rig.assert_output_is(offline([POISON]), "other.units", "other")
+        rig.assert_output_is(offline([POISON]))
+
+
+@pytest.mark.apache_kafka("keeps no offsets for a group without members")
+def test_foreign_records_are_named_and_passed_over_by_every_reader(rig):
+    foreign = [("k", b"\xff secret"), ("k", None), ("k", b'{"secret": 1}'), ("k", b"[" * 100_000)]
+    rig.create_topics()
+    for role in ("units", "dead-letters"):
+        rig.send_records(role, foreign)
+    rig.send([POISON])
+    rig.send_records("events", [("k", b"never valid")])
+    with rig.worker_in_process():
+        rig.await_input_read()
+    for command, lines in (
+        (["tail", "--no-follow"], 1),
+        (["dead-letters", "list"], 1),
+        (["dead-letters", "replay"], 0),
+    ):
+        result = rig.cli(*command)
+        assert (result.returncode, result.stdout.count("\n")) == (0, lines), result.stderr
+        assert result.stderr.count("and is passed over") == len(foreign)
+        assert "secret" not in result.stderr
+    assert result.stderr.endswith("Replayed 1.\n")

@@ -11,7 +11,7 @@ import pytest
 from tests.support.apache_kafka import apache_kafka
 from tests.support.rig import Rig, offline, wait_for
 from tests.support.samples import traffic
-from tests.support.soak import is_clean, soak
+from tests.support.soak import FAULTS, is_clean, soak
 
 pytestmark = pytest.mark.apache_kafka("neither fences nor times out")
 
@@ -19,19 +19,24 @@ ROOT = Path(__file__).parents[2]
 DIES_BEFORE_COMMITTING = """
 import signal, threading
 from dfutag.schemas.settings import Settings
-from dfutag.stream.clients.protocols import client_for
+from dfutag.stream.clients.choice import client_for
 from dfutag.stream.worker import Worker
 from tests.support.faulty import with_hooks
 
-dying = with_hooks("producer", commit=lambda real: signal.raise_signal(signal.SIGKILL))
+topics = set()
+dying = with_hooks(
+    "producer",
+    write=lambda real, writes: topics.update(topic for topic, _ in writes) or real(writes),
+    commit=lambda real: signal.raise_signal(signal.SIGKILL) if any("units" in topic for topic in topics) else real(),
+)
 Worker(Settings(), dying(client_for(Settings()))).run(threading.Event())
 """
 
 
-@pytest.mark.parametrize("client", ["kafka-python", "confluent"])
-def test_kills_joins_leaves_freezes_and_a_broker_restart_change_nothing(client):
-    faults = ["join", "kill", "freeze", "restart_broker", "leave"]
-    verdict = soak(faults, events=40_000, seed=1, clients=[client])
+@pytest.mark.timeout(600)
+def test_one_fault_of_every_kind_on_three_brokers_changes_nothing():
+    faults = list(FAULTS)
+    verdict = soak(faults, events=4_000 * len(faults), seed=1, clients=["kafka-python", "confluent"])
     assert sum(verdict["faults with work in flight"].values()) == len(faults)
     assert is_clean(verdict), verdict
 
@@ -42,7 +47,7 @@ def test_by_default_another_worker_publishes_within_15_seconds_of_a_kill_in_mid_
     expected = offline(events)
     with subprocess.Popen([sys.executable, "-c", DIES_BEFORE_COMMITTING], env=rig.environment(), cwd=ROOT) as victim:
         try:
-            wait_for(lambda: 0 < heir.get("/metrics")[1].count("lag{") < 6, what="the two to share the partitions")
+            wait_for(lambda: 0 < heir.get("/metrics")[1].count("lag{") < 9, what="the two to share the partitions")
             rig.send(events)
             assert victim.wait(60) == -signal.SIGKILL
         finally:

@@ -9,7 +9,7 @@ import pytest
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ACLResourcePatternType, ResourcePattern, ResourceType
 
 from tests.support.apache_kafka import apache_kafka
-from tests.support.rig import Rig, offline
+from tests.support.rig import Rig, offline, wait_for
 from tests.support.samples import traffic
 
 pytestmark = pytest.mark.apache_kafka("has no TLS or SASL")
@@ -61,8 +61,8 @@ def allow_as_documented(rig):
     """The table in docs/operations.md, and no more."""
     topic, group, transaction = ResourceType.TOPIC, ResourceType.GROUP, ResourceType.TRANSACTIONAL_ID
     grants = [
-        *((topic, rig.topic(role), "READ") for role in ("inbox", "events", "changelog")),
-        *((topic, rig.topic(role), "WRITE") for role in ("events", "units", "dead-letters", "changelog")),
+        *((topic, rig.topic(role), "READ") for role in ("inbox", "events", "routed", "changelog")),
+        *((topic, rig.topic(role), "WRITE") for role in ("routed", "units", "dead-letters", "changelog")),
         *((topic, f"{rig.prefix}.", operation) for operation in ("CREATE", "DESCRIBE_CONFIGS")),
         (group, rig.prefix, "READ"),
         (transaction, f"{rig.prefix}-", "WRITE"),
@@ -98,9 +98,10 @@ def test_the_worker_runs_over_tls_with_only_the_documented_acls(rig, secured, tm
         settings |= files | {"bootstrap_servers": secured.listeners["SSL"], "security_protocol": "SSL"}
         settings["sasl_mechanism"] = None
     allow_as_documented(rig)
-    with rig.worker_in_process(**settings):
-        rig.records("changelog")
-        rig.send(events := traffic(50))
+    with rig.worker_in_process(**settings) as worker:
+        wait_for(lambda: worker.health.is_ready or worker.errors)
+        events = traffic(50)
+        rig.send_records("inbox", [("in order", json.dumps(event)) for event in events])
         rig.assert_output_is(offline(events))
 
 

@@ -5,9 +5,8 @@ import socket
 import pytest
 
 from dfutag.schemas.errors import DfutagError
+from dfutag.stream.clients.choice import client_for
 from dfutag.stream.clients.embedded import free_port
-from dfutag.stream.clients.protocols import client_for
-from dfutag.stream.observe.health import Health
 from tests.support.rig import Rig
 
 
@@ -66,7 +65,8 @@ def test_client_options_that_are_unsafe_or_unknown_are_refused(no_broker, client
 @pytest.mark.parametrize(
     ("role", "partitions", "policy", "way_out"),
     [
-        ("changelog", 2, "compact", "has 3 partitions but its changelog has 2.*new --group"),
+        ("changelog", 2, "compact", "has 3 partitions but its changelog topic has 2.*new --group"),
+        ("routed", 2, "delete", "has 3 partitions but its routed topic has 2"),
         ("changelog", 3, "delete", "Set cleanup.policy=compact"),
         ("changelog", 3, "compact,delete", "Set cleanup.policy=compact"),
         ("units", 3, "compact", "Set cleanup.policy=delete"),
@@ -76,15 +76,3 @@ def test_topics_that_would_lose_something_are_refused(rig, role, partitions, pol
     rig.create_topic(role, partitions, cleanup_policy=policy)
     with pytest.raises(DfutagError, match=way_out):
         rig.create_topics()
-
-
-def test_health_fails_when_the_loop_stops_advancing(monkeypatch):
-    clock = [0]
-    monkeypatch.setattr("dfutag.stream.observe.health.time", type("Clock", (), {"monotonic": lambda: clock[0]}))
-    health = Health(stall_timeout=60)
-    assert (health.is_alive, health.is_ready) == (True, False)
-    health.beat(ready=True)
-    clock[0] = 59
-    assert (health.is_alive, health.is_ready) == (True, True)
-    clock[0] = 61
-    assert (health.is_alive, health.is_ready) == (False, False)

@@ -8,10 +8,10 @@ import pytest
 from dfutag.intake.mailboxes import split_mbox
 from dfutag.intake.raw_mail import parse_message
 from dfutag.mail.threads import parent_of
-from dfutag.schemas.events import encode_event
+from dfutag.schemas.events import Turn, encode_event
 from dfutag.training.corpora import read_corpus
 from dfutag.training.evaluation import events_of
-from tests.support.rig import offline, total, wait_for
+from tests.support.rig import await_metric, offline, total
 from tests.support.samples import as_jsonl, mail, traffic
 
 
@@ -51,7 +51,9 @@ def test_counters_equal_what_was_published_and_hold_no_text(rig):
     worker = rig.start_worker().await_ready()
     rig.send(events)
     rig.assert_output_is(expected)
-    wait_for(lambda: worker.metric("dfutag_units_total") == len(expected))
+    await_metric(worker, "dfutag_units_total", len(expected))
+    await_metric(worker, "dfutag_confidence_count", sum(u["decided_by"] not in ("given", "empty") for u in expected))
+    await_metric(worker, "dfutag_decisions_total", len(expected))
 
     metrics = worker.metrics()
     for (model, act), count in Counter((unit["model"], unit["act"]) for unit in expected[:-1]).items():
@@ -69,6 +71,7 @@ def test_counters_equal_what_was_published_and_hold_no_text(rig):
     assert total(metrics, "dfutag_threads") > 30
     assert "private-words" not in worker.get("/metrics")[1]
     assert [worker.get(path)[0] for path in ("/healthz", "/readyz", "/other")] == [200, 200, 404]
+    assert worker.get("/readyz")[1] == "running\n"
     assert all(json.loads(line)["level"] == "INFO" for line in worker.log().splitlines())
 
 
@@ -82,9 +85,9 @@ def test_inbox_joins_raw_mail_and_unkeyed_json_into_threads(rig):
     rig.send_records("inbox", [("one partition", message) for message in messages])
     with rig.worker_in_process() as worker:
         rig.assert_output_is(offline(messages))
-        assert worker.metric("dfutag_routed_total", source="inbox") == 4
+    assert worker.metric("dfutag_routed_total", source="inbox") == 4
     assert [unit["thread_id"] for unit in offline(messages)][:2] == ["<a@x>", "<a@x>"]
-    assert max(len(record.value()) for record in rig.records("events")) < 1000
+    assert max(len(record.value()) for record in rig.records("routed")) < 1000
 
 
 def test_records_under_the_wrong_key_or_partitioner_are_routed_and_counted(rig):
@@ -95,7 +98,7 @@ def test_records_under_the_wrong_key_or_partitioner_are_routed_and_counted(rig):
     rig.send_records("events", [("not its thread", json.dumps(event)) for event in unkeyed])
     with rig.worker_in_process() as worker:
         rig.assert_output_is(offline(events + unkeyed))
-        assert 100 < worker.metric("dfutag_routed_total", source="misplaced") < 300
+    assert 100 < worker.metric("dfutag_routed_total", source="misplaced") < 300
 
 
 @pytest.mark.apache_kafka("does not decompress every codec")
@@ -155,8 +158,22 @@ def test_real_list_mail_goes_from_inbox_to_units_and_replies_join_their_parents(
     rig.send_records("inbox", [("in order", message) for message in messages])
     with rig.worker_in_process() as worker:
         rig.assert_output_is(expected := offline(messages))
-        assert worker.metric("dfutag_dead_letters_total") == 0
+    assert worker.metric("dfutag_dead_letters_total") == 0
     threads = {unit["message_id"]: unit["thread_id"] for unit in expected if unit["message_id"]}
     replies = [email for email in map(parse_message, messages) if parent_of(email) in threads]
     assert len(replies) > 250
     assert sum(threads[email.message_id] == threads[parent_of(email)] for email in replies) >= 0.98 * len(replies)
+
+
+@pytest.mark.apache_kafka("drops headers")
+@pytest.mark.usefixtures("either_client")
+def test_a_topic_can_have_a_decoder_of_its_own_which_sees_the_headers(rig):
+    def spoken_line(value, headers):
+        return Turn(thread_id=dict(headers)["call"].decode(), text=value.decode())
+
+    lines = ["Did you sign it?", "Yeah."]
+    rig.create_topics()
+    rig.send_records("inbox", [("in order", line, ("call", b"7"), ("trace", b"abc")) for line in lines])
+    with rig.worker_in_process(decoders={rig.topic("inbox"): spoken_line}):
+        rig.assert_output_is(offline([{"type": "turn", "thread_id": "7", "text": line} for line in lines]))
+    assert [record.headers() for record in rig.records("routed")] == [[("call", b"7"), ("trace", b"abc")]] * 2

@@ -185,7 +185,9 @@ class Member:
         group.rejoined.add(self)
         if group.rejoined >= {*group.members}:
             group.generation, group.rejoined = group.generation + 1, None
-            group.shares = {member: self._share(place, len(group.members)) for place, member in enumerate(group.members)}
+            group.shares = {
+                member: self._share(place, len(group.members)) for place, member in enumerate(group.members)
+            }
 
     def _share(self, place, members):
         share = set()

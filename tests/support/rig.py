@@ -57,6 +57,12 @@ def total(families, name, **labels):
     return sum(sample.value for sample in samples if labels.items() <= sample.labels.items())
 
 
+def await_metric(worker, name, value, **labels):
+    """Metrics follow a commit by a moment."""
+    wait_for(lambda: worker.metric(name, **labels) >= value, what=name)
+    assert worker.metric(name, **labels) == value
+
+
 class WorkerProcess:
     def __init__(self, environment, log):
         self.port, self._log = free_port(), log
@@ -81,11 +87,6 @@ class WorkerProcess:
 
     def log(self):
         return self._log.read_text()
-
-    def await_metric(self, name, value, **labels):
-        """Metrics follow a commit by a moment."""
-        wait_for(lambda: self.metric(name, **labels) >= value, what=name)
-        assert self.metric(name, **labels) == value
 
     def await_ready(self, seconds=60):
         wait_for(lambda: self.process.poll() is not None or self.get("/readyz")[0] == 200, seconds, "/readyz")

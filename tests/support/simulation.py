@@ -10,11 +10,11 @@ from functools import partial
 from dfutag.intake.json_events import event_from
 from dfutag.schemas.errors import Reason
 from dfutag.schemas.positions import decode_position, position_key
-from dfutag.stream.positions import WORKER
 from dfutag.schemas.settings import Settings
 from dfutag.schemas.units import encode_unit
 from dfutag.stream.clients.protocols import BrokerTrouble, Mark, size_of
 from dfutag.stream.partitioner import partition_of
+from dfutag.stream.positions import WORKER
 from dfutag.stream.replay import replay_dead_letters
 from dfutag.stream.topics import open_topics, topic_name
 from dfutag.stream.worker import Worker
@@ -131,7 +131,9 @@ class World:
         name = self.topic(role)
         for event in events:
             key = event["thread_id"].encode()
-            self.kafka.append((name, partition_of(key, len(self.kafka.topics[name].logs))), key, json.dumps(event).encode())
+            self.kafka.append(
+                (name, partition_of(key, len(self.kafka.topics[name].logs))), key, json.dumps(event).encode()
+            )
 
     def records(self, role, **settings):
         return [record for log in self.kafka.topics[self.topic(role, **settings)].logs for record in log.committed()]
@@ -159,7 +161,9 @@ class Schedule:
 
     def __init__(self, clock, pipeline, seed):
         self.rng = rng = random.Random(seed)
-        self.world = world = World(clock, pipeline, partitions=rng.randint(1, 4), batch_records=rng.choice([2, 5, 5000]))
+        self.world = world = World(
+            clock, pipeline, partitions=rng.randint(1, 4), batch_records=rng.choice([2, 5, 5000])
+        )
         if rng.random() < 0.4:
             world.kafka.create_topic(world.topic("inbox"), rng.randint(1, 6), {"max.message.bytes": "70000000"})
         self.topics = world.open_topics()
@@ -172,8 +176,17 @@ class Schedule:
     def play(self):
         world, rng = self.world, self.rng
         actions = {
-            **{self.feed: 8, self.trap_a_call: 8, self.join: 2, self.leave: 1, self.bury: 3, self.throttle: 0.5},
-            **{self.lose_offsets: 1, self.move_offsets: 1, self.compact: 1, self.retention: 1, self.replay: 0.5},
+            self.feed: 8,
+            self.trap_a_call: 8,
+            self.join: 2,
+            self.leave: 1,
+            self.bury: 3,
+            self.throttle: 0.5,
+            self.lose_offsets: 1,
+            self.move_offsets: 1,
+            self.compact: 1,
+            self.retention: 1,
+            self.replay: 0.5,
         }
         self.join()
         if self.has_shadow:

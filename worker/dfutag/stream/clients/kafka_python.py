@@ -318,7 +318,9 @@ class _Producer:
     @_translated()
     def write_offsets(self, marks: Marks, membership: object) -> None:
         # confluent-kafka ends a note with a NUL, and cannot read one that lacks it.
-        offsets = {TopicPartition(*at): OffsetAndMetadata(mark.offset, f"{mark.note}\0", -1) for at, mark in marks.items()}
+        offsets = {
+            TopicPartition(*at): OffsetAndMetadata(mark.offset, f"{mark.note}\0", -1) for at, mark in marks.items()
+        }
         self._producer.send_offsets_to_transaction(offsets, membership)
 
     @_translated()
