@@ -4,11 +4,14 @@ import argparse
 from contextlib import ExitStack
 from pathlib import Path
 
-from benchmarks import growth, offline, quality, streaming
+from benchmarks import growth, offline, quality, streaming, worst_cases
 from dfutag.papers.tables import Plot
 from tests.support.apache_kafka import apache_kafka
 
-WITH_BROKER = (streaming.throughput, streaming.latency, streaming.idle, growth.scaling, growth.state, growth.endurance)
+WITH_BROKER = (
+    *(streaming.throughput, streaming.latency, streaming.idle),
+    *(growth.scaling, growth.state, growth.endurance, worst_cases.worst_records),
+)
 WITHOUT = (offline.api, offline.mailbox, offline.memory, quality.authored, quality.sentences)
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*WITHOUT, *WITH_BROKER)}
 

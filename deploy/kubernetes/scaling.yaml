@@ -15,5 +15,7 @@ spec:
     - type: prometheus
       metadata:
         serverAddress: http://prometheus:9090
-        query: sum(dfutag_consumer_lag)
+        # Only this Deployment's workers: give a second group another job, or add a namespace here.
+        query: sum(dfutag_consumer_lag{job="dfutag"})
+        ignoreNullValues: "false"  # no answer is an error, not a lag of zero
         threshold: "50000"

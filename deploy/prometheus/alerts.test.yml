@@ -8,7 +8,7 @@ tests:
       - {series: 'up{job="dfutag", instance="a"}', values: 1x120}
       - {series: 'dfutag_ready{job="dfutag", instance="a"}', values: 1x120}
       - {series: 'dfutag_consumer_lag{instance="a", topic="events"}', values: 40x120}
-      - {series: 'dfutag_transactions_total{instance="a", outcome="committed"}', values: 0+600x120}
+      - {series: 'dfutag_batch_seconds_count{instance="a"}', values: 0+600x120}
       - {series: 'dfutag_transactions_total{instance="a", outcome="failed"}', values: 0x100 1x20}
       - {series: 'dfutag_dead_letters_total{reason="invalid_json"}', values: 3x120}
       - {series: 'dfutag_expired_input_total', values: 0x120}
@@ -24,7 +24,9 @@ tests:
     input_series:
       - {series: 'up{job="dfutag", instance="b"}', values: 0x20}
       - {series: 'dfutag_consumer_lag{instance="a", topic="events"}', values: 60000+1000x20}
-      - {series: 'dfutag_transactions_total{instance="a", outcome="committed"}', values: 5x20}
+      - {series: 'dfutag_ready{job="dfutag", instance="a"}', values: 1x20}
+      - {series: 'dfutag_batch_seconds_count{instance="a"}', values: 5x20}
+      - {series: 'dfutag_transactions_total{instance="a", outcome="committed"}', values: 5+3x20}
       - {series: 'dfutag_transactions_total{instance="a", outcome="failed"}', values: 0+1x20}
       - {series: 'dfutag_dead_letters_total{reason="invalid_json"}', values: 0x10 1x10}
       - {series: 'dfutag_expired_input_total', values: 7x20}
@@ -39,9 +41,21 @@ tests:
           - {labels: '{alertname="DfutagAborts"}', value: 1}
           - {labels: '{alertname="DfutagInputExpired"}', value: 1}
 
+  - name: every worker is gone, and with them their targets
+    interval: 1m
+    input_series:
+      - {series: 'up{job="dfutag", instance="a"}', values: 1x10 stale}
+      - {series: 'dfutag_ready{job="dfutag", instance="a"}', values: 1x10 stale}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 14m
+        exp_samples:
+          - {labels: '{alertname="DfutagNoWorkers"}', value: 1}
+
   - name: the traffic changes, for a busy model and for one too quiet to judge
     interval: 1m
     input_series:
+      - {series: 'dfutag_ready{job="dfutag", instance="a"}', values: 1x500}
       - {series: 'dfutag_units_total{model="busy", act="sd"}', values: 0+100x400 40000+10x100}
       - {series: 'dfutag_units_total{model="busy", act="%"}', values: 0+10x400 4000+100x100}
       - {series: 'dfutag_confidence_sum{model="busy"}', values: 0+88x400 35200+55x100}

@@ -10,15 +10,21 @@ groups:
       - alert: DfutagStalled
         expr: >-
           sum by (instance) (dfutag_consumer_lag)
-          * (sum by (instance) (rate(dfutag_transactions_total{outcome="committed"}[2m])) == bool 0) > 0
+          * (sum by (instance) (rate(dfutag_batch_seconds_count[2m])) == bool 0) > 0
         for: 3m
         labels: {severity: critical}
-        annotations: {summary: "{{ $labels.instance }} has input waiting and commits nothing."}
+        annotations: {summary: "{{ $labels.instance }} has input waiting and commits none of it."}
       - alert: DfutagNotReady
         expr: (dfutag_ready or up{job="dfutag"} * 0 unless on (instance) dfutag_ready) < 1
         for: 5m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} is down, cut off from Kafka or stuck restoring."}
+      - alert: DfutagNoWorkers
+        # Every other rule needs a worker's own series, or a target that is still listed.
+        expr: (sum(dfutag_ready{job="dfutag"}) or vector(0)) < 1
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "No worker is ready, so nothing is being tagged."}
       - alert: DfutagDeadLetters
         expr: sum by (reason) (increase(dfutag_dead_letters_total[15m])) > 0
         labels: {severity: warning}

@@ -43,6 +43,7 @@ def test_the_manifests_build_with_probes_on_the_workers_port():
     assert worker["envFrom"][0]["configMapRef"]["name"] == built["ConfigMap"]["metadata"]["name"]
     assert built["ScaledObject"]["spec"]["maxReplicaCount"] == int(built["ConfigMap"]["data"]["DFUTAG_PARTITIONS"])
     assert_are_settings(built["ConfigMap"]["data"])
+    assert '{job="dfutag"}' in built["ScaledObject"]["spec"]["triggers"][0]["metadata"]["query"]
 
 
 def test_compose_is_valid_mounts_files_that_exist_and_publishes_only_on_loopback():

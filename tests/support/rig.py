@@ -33,11 +33,11 @@ DFUTAG = [sys.executable, "-m", "dfutag"]
 OWN = ("changelog", "routed")
 
 
-def wait_for(condition, seconds=60, what=None):
+def wait_for(condition, seconds=60, what=None, every=0.02):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}"
-        time.sleep(0.02)
+        time.sleep(every)
     return result
 
 
@@ -170,7 +170,7 @@ class Rig:
                 raise errors[0]
 
     def producer(self, **config):
-        config = {"partitioner": "murmur2_random", "message.max.bytes": 70 * 2**20, "log_level": 0} | config
+        config = {"partitioner": "murmur2_random", "message.max.bytes": 75 * 2**20, "log_level": 0} | config
         key = json.dumps(config, sort_keys=True)
         if key not in self._producers:
             fixed = {"bootstrap.servers": self.address, "enable.idempotence": True, "queue.buffering.max.messages": 0}
@@ -268,6 +268,11 @@ class Rig:
             admin.delete_topics([self.topic(role)])
             wait_for(lambda: self.topic(role) not in admin.list_topics())
         self.forget(role)
+
+    def delete_records(self, role, before):
+        """As retention does it. `before` has an offset for each partition."""
+        with self.admin() as admin:
+            admin.delete_records({kafka.TopicPartition(self.topic(role), n): offset for n, offset in before.items()})
 
     def delete_group(self, group=None):
         """As an operator does it, or Kafka after a week. It has to be empty first."""

@@ -17,7 +17,6 @@ from itertools import chain
 from pathlib import Path
 
 from confluent_kafka.admin import OffsetSpec
-from kafka import TopicPartition
 
 import dfutag
 from dfutag.schemas.units import encode_unit
@@ -175,13 +174,8 @@ class Soak:
 
     def retention(self, _):
         """Up to the very edge of what has been tagged."""
-        edges = {
-            TopicPartition(self.rig.topic(role), n): end
-            for role, ends in self.ends_before.items()
-            for n, end in ends.items()
-        }
-        with self.rig.admin() as admin:
-            admin.delete_records(edges)
+        for role, ends in self.ends_before.items():
+            self.rig.delete_records(role, ends)
 
     def quota(self, _):
         with self.rig.producer_quota(200_000):

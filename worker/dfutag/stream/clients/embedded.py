@@ -1,12 +1,14 @@
 """The embedded broker, noida-db: enough of Kafka for a demo, but it neither fences workers nor times out commits."""
 
+import os
 import shutil
+import signal
 import socket
 import subprocess
 import sysconfig
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
 from dfutag.schemas.errors import DfutagError
@@ -37,10 +39,12 @@ def embedded_broker() -> Iterator[str]:
     port = free_port()
     with TemporaryDirectory(prefix="dfutag-") as folder:
         options = ["--only", "kafka", "--host", "127.0.0.1", "--kafka-port", str(port), "--data-dir", folder]
-        quiet = subprocess.DEVNULL
-        with subprocess.Popen([program, "start", *options], stdin=quiet, stdout=quiet, stderr=quiet) as broker:
+        command, quiet = [program, "start", *options], subprocess.DEVNULL
+        # The program is a script that starts the real one, so the two get a process group and are killed together.
+        with subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, process_group=0) as broker:
             try:
                 await_port(port, broker, 10)
                 yield f"127.0.0.1:{port}"
             finally:
-                broker.kill()
+                with suppress(ProcessLookupError):
+                    os.killpg(broker.pid, signal.SIGKILL)

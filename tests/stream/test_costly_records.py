@@ -1,0 +1,27 @@
+"""No record, and no backlog, outgrows a worker's memory. benchmarks/worst_cases.py has the times."""
+
+import sys
+
+import pytest
+
+from tests.support.costly import RECORDS, backlog, cost_of
+
+pytestmark = [
+    pytest.mark.apache_kafka("has no room for such records"),
+    pytest.mark.skipif(sys.platform != "linux", reason="reads /proc"),
+    pytest.mark.usefixtures("either_client"),
+]
+
+
+def test_no_record_takes_a_worker_past_700_megabytes(rig):
+    worker = rig.start_worker().await_ready()
+    costs = {name: cost_of([record()], rig, worker) for name, record in RECORDS.items()}
+    assert {name: cost for name, cost in costs.items() if cost.peak_megabytes >= 700} == {}
+    assert {costs[name].outcome for name in costs if name.startswith("the most")} == {"tagged"}
+    assert worker.metric("dfutag_dead_letters_total", reason="internal_error") == 0
+
+
+def test_a_backlog_of_well_compressed_mail_stays_under_a_gigabyte(rig):
+    cost = cost_of(backlog(), rig, rig.start_worker().await_ready(), **{"compression.type": "zstd"})
+    assert cost.outcome == "tagged"
+    assert cost.peak_megabytes < 1_000

@@ -1,0 +1,58 @@
+"""A slow broker gets smaller transactions, and a quick one large ones again."""
+
+import pytest
+
+from dfutag.stream.clients.protocols import size_of
+from tests.support.rig import offline, total
+
+SENTENCES = " ".join(f"Please send part {number} of the report." for number in range(6))
+
+
+def emails(count, text=SENTENCES):
+    metadata = {"padding": "x" * 4_000}
+    return [{"type": "email", "thread_id": f"mail-{n}", "text": text, "metadata": metadata} for n in range(count)]
+
+
+def slow_down(world, worker, bytes_per_second):
+    """Returns the list in which each write's size is noted."""
+    sizes = []
+
+    def trap(name, real, arguments):
+        if name == "write":
+            sizes.append(sum(size_of(*write) for writes in arguments[0].values() for write in writes))
+            world.clock.sleep(sizes[-1] / bytes_per_second)
+        return real()
+
+    worker.line.trap = trap
+    return sizes
+
+
+def test_transactions_shrink_until_they_fit_their_time_and_then_grow_back(world):
+    worker, events = world.start_worker(), emails(500)
+    slow = slow_down(world, worker, 20_000)
+    world.send(events[:100])
+    world.run_until_idle()
+    assert 0 < total(worker.metrics.registry.collect(), "dfutag_transactions_total", outcome="failed") <= 3
+    assert max(slow[3:]) < 200_000 < slow[0] + slow[1] + slow[2]
+
+    quick = slow_down(world, worker, 1e9)
+    world.send(events[100:])
+    world.run_until_idle()
+    assert max(quick) > 2_000_000
+    assert world.published() == world.offline(events)
+
+
+def test_one_message_that_cannot_be_divided_is_given_more_time(world):
+    slow_down(world, world.start_worker(), 100_000)
+    world.send(events := emails(1, "Please sign. " * 600))  # 25 s of writing
+    world.run_until_idle()
+    assert world.published() == world.offline(events)
+
+
+@pytest.mark.apache_kafka("has no quotas")
+@pytest.mark.usefixtures("either_client")
+def test_a_backlog_gets_through_a_producer_quota(rig):
+    rig.create_topics()
+    rig.send(events := emails(600))
+    with rig.producer_quota(1_000_000), rig.worker_in_process():
+        rig.assert_output_is(offline(events))
