@@ -11,8 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
-from confluent_kafka import Consumer, ConsumerGroupTopicPartitions, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka import Consumer, TopicPartition
 
 from dfutag.stream.clients.choice import client_for
 from tests.support.rig import Rig, wait_for
@@ -56,20 +55,11 @@ def fresh_rig(address, **settings):
 
 def await_committed(rig, roles, seconds=900):
     """Until the group has committed every record of each topic in turn."""
-    watcher = AdminClient({"bootstrap.servers": rig.address, "log_level": 0})
-
-    def behind(wanted):
-        answer = watcher.list_consumer_group_offsets([ConsumerGroupTopicPartitions(rig.prefix)])[rig.prefix]
-        found = [] if answer.exception() else answer.result().topic_partitions
-        committed = {(at.topic, at.partition): at.offset for at in found}
-        return any(committed.get(at, 0) < end for at, end in wanted.items())
-
     with closing(client_for(rig.settings(client="confluent")).admin()) as admin:
         for role in roles:
             ends = admin.end_offsets(getattr(rig.made, role).all_partitions())
             # The router writes in transactions, so what it wrote ends in a marker.
-            wanted = {at: end - (role != roles[0]) for at, end in ends.items()}
-            wait_for(lambda wanted=wanted: not behind(wanted), seconds)
+            rig.await_committed({at: end - (role != roles[0]) for at, end in ends.items()}, seconds=seconds)
         return time.perf_counter()
 
 

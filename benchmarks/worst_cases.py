@@ -2,7 +2,7 @@
 
 from benchmarks.contest import WORKERS, fresh_rig
 from dfutag.papers.tables import Table
-from tests.support.costly import RECORDS, backlog, cost_of
+from tests.support.costly import RECORDS, backlog_costs, cost_of
 
 
 def worst_records(_, address):
@@ -13,8 +13,8 @@ def worst_records(_, address):
             worker = rig.start_worker(client=client).await_ready()
             for name, record in RECORDS.items():
                 costs.setdefault(name, []).append(cost_of([record()], rig, worker))
-            compressed = cost_of(backlog(), rig, worker, **{"compression.type": "zstd"})
-            costs.setdefault("a backlog of 60 compressed 25 MB mails", []).append(compressed)
+            for name, cost in backlog_costs(rig, worker).items():
+                costs.setdefault(name, []).append(cost)
     rows = [
         (name, both[0].outcome, *(f"{c.cpu_seconds:.1f}" for c in both), *(f"{c.peak_megabytes:.0f}" for c in both))
         for name, both in costs.items()

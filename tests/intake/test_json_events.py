@@ -72,3 +72,12 @@ def test_an_invalid_event_is_rejected_with_its_cause_and_without_its_text(fields
         parse(**fields)
     assert rejected.value.reason == reason
     assert "secret" not in rejected.value.detail
+
+
+def test_only_the_known_fields_count_against_their_limit():
+    bulk = "A" * 30_000_000
+    assert parse(attachments=[bulk], Speaker="B") == parse(speaker="B")
+    with pytest.raises(Rejected, match="bytes in an event's known fields"):
+        parse(Metadata={"m": bulk})
+    with pytest.raises(Rejected, match="not UTF-8 JSON"):
+        parse_event(json.dumps(TURN | {"other": bulk}).encode()[:-1])

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.costly import RECORDS, backlog, cost_of
+from tests.support.costly import RECORDS, backlog_costs, cost_of
 
 pytestmark = [
     pytest.mark.apache_kafka("has no room for such records"),
@@ -21,7 +21,7 @@ def test_no_record_takes_a_worker_past_700_megabytes(rig):
     assert worker.metric("dfutag_dead_letters_total", reason="internal_error") == 0
 
 
-def test_a_backlog_of_well_compressed_mail_stays_under_a_gigabyte(rig):
-    cost = cost_of(backlog(), rig, rig.start_worker().await_ready(), **{"compression.type": "zstd"})
-    assert cost.outcome == "tagged"
-    assert cost.peak_megabytes < 1_000
+def test_no_backlog_takes_a_worker_past_a_gigabyte(rig):
+    costs = backlog_costs(rig, rig.start_worker().await_ready()).values()
+    assert [cost.outcome for cost in costs] == ["tagged", "dead letter"]
+    assert max(cost.peak_megabytes for cost in costs) < 1_000

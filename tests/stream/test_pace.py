@@ -33,7 +33,7 @@ def test_transactions_shrink_until_they_fit_their_time_and_then_grow_back(world)
     world.send(events[:100])
     world.run_until_idle()
     assert 0 < total(worker.metrics.registry.collect(), "dfutag_transactions_total", outcome="failed") <= 3
-    assert max(slow[3:]) < 200_000 < slow[0] + slow[1] + slow[2]
+    assert max(slow[-20:]) < 200_000 < max(slow)  # what the timeout has room for
 
     quick = slow_down(world, worker, 1e9)
     world.send(events[100:])

@@ -49,11 +49,11 @@ def without_endings(events):
 @pytest.mark.usefixtures("either_client")
 def test_a_group_killed_in_mid_stream_carries_on_after_the_upgrade(rig, released):
     events = without_endings(traffic(3_000))
-    old = rig.start_worker(released, batch_records=20, session_timeout=3).await_ready()
+    old = rig.start_worker(released, batch_records=5, session_timeout=3).await_ready()
     send_both_ways(rig, events[:2_000])
     wait_for(lambda: old.metric("dfutag_routed_total") and old.metric("dfutag_events_total") > 100)
     old.kill()
-    assert 0 < len(rig.records_so_far("units")) < len(offline(events[:2_000]))
+    assert len(wait_for(lambda: rig.records_so_far("units"))) < len(offline(events[:2_000]))
 
     send_both_ways(rig, events[2_000:2_500])
     with rig.worker_in_process():

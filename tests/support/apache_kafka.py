@@ -22,19 +22,19 @@ def jars_folder():
     return CACHE / f"kafka-{hashlib.sha256(POM.read_bytes()).hexdigest()[:12]}"
 
 
-def class_path():
+def class_path(*plugins):
     if not jars_folder().is_dir():
         CACHE.mkdir(parents=True, exist_ok=True)
         partial = tempfile.mkdtemp(dir=CACHE)
         resolve = ["dependency:copy-dependencies", f"-DoutputDirectory={partial}"]
         subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *resolve], check=True)
         Path(partial).rename(jars_folder())
-    return f"{jars_folder()}/*"
+    return os.pathsep.join(map(str, [f"{jars_folder()}/*", *plugins]))
 
 
-def run_tool(main_class, *arguments):
+def run_tool(main_class, *arguments, plugins=()):
     """One of Kafka's own command-line tools."""
-    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", class_path(), main_class, *arguments]
+    command = ["java", "-XX:TieredStopAtLevel=1", "-cp", class_path(*plugins), main_class, *arguments]
     subprocess.run(command, check=True, capture_output=True)
 
 
@@ -81,12 +81,22 @@ class ApacheKafka:
         self._config = self.folder / "server.properties"
         self._config.write_text("".join(f"{key}={value}\n" for key, value in (config | (properties or {})).items()))
         storage = ["format", "--cluster-id", "dfutag0000000000000000", "--config", self._config, *format_options]
-        run_tool("kafka.tools.StorageTool", *storage)
+        run_tool("kafka.tools.StorageTool", *storage, plugins=plugins)
 
     def _java(self, main_class):
         quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-        classes = os.pathsep.join([class_path(), *map(str, self._plugins)])
-        return ["java", "-Xmx1g", "-XX:+UseSerialGC", quiet, *self._java_options, "-cp", classes, main_class]
+        classes = class_path(*self._plugins)
+        return [
+            "java",
+            "-Xmx2g",
+            "-Djdk.nio.maxCachedBufferSize=1048576",
+            "-XX:+UseSerialGC",
+            quiet,
+            *self._java_options,
+            "-cp",
+            classes,
+            main_class,
+        ]
 
     def launch(self):
         with (self.folder / "broker.log").open("ab") as log:

@@ -13,7 +13,7 @@ from dfutag.schemas import limits
 from tests.support.rig import wait_for
 from tests.support.samples import mail
 
-BODY, RECORD = limits.MAX_BODY_CHARS, limits.MAX_RECORD_BYTES - 1_000
+BODY, FIELDS, RECORD = limits.MAX_BODY_CHARS, limits.MAX_FIELD_BYTES, limits.MAX_RECORD_BYTES - 1_000
 MULTIPART = b"From: a@example.com\nContent-Type: multipart/mixed; boundary=b\n\n"
 
 
@@ -25,6 +25,10 @@ def words(count, distinct, length=4):
     rng = random.Random(0)
     known = ["".join(rng.choices(string.ascii_lowercase, k=length)) for _ in range(distinct)]
     return " ".join(known[n % distinct] + "." * (n % 22 == 21) for n in range(count))
+
+
+def joined_words(count):
+    return " ".join(f"(x{n % 301},y{n}):" for n in range(count))
 
 
 def event(kind="email", **fields):
@@ -47,15 +51,19 @@ RECORDS = {
     "the most marks": lambda: event(text=repeated("a,a,a,a,a ", 220_000)),
     "the most emoji": lambda: event("turn", text=repeated("😀😀😀😀 ", 240_000)),
     "the most words": lambda: event(text=words(190_000, 45_000)),
+    "the most words that spaCy must split": lambda: event(text=joined_words(32_000)),
+    "the most units of one turn": lambda: event("turn", text="Yeah. Okay. Right. " * 3_300),
     "the most units and metadata": lambda: event(text="Please sign. " * 9_900, metadata={"m": "x" * 1_600}),
     "48 KB with 8 KB of metadata": lambda: event(text="Go. " * 10_000, metadata={"m": "x" * 8_000}),
     "the most quoted lines": lambda: event(text="Hello.\n" + "> On Monday, Ana Smith wrote:\n" * 99_000),
-    "the most HTML": lambda: event(html="<p><b>Go</b> on</p>" * 49_000),
+    "the most HTML": lambda: event(html="<p>" + "<b>Go</b> <i>on</i> " * 49_000),
     "two million null references": lambda: event(text="Hello.", references=[None] * 2_000_000),
     "50 MB of empty lists": lambda: event(text="Hello.", other=[[]] * (RECORD // 4)),
     "50 MB of text and one emoji": lambda: event(text="😀" + "a" * RECORD),
     "the same as metadata": lambda: event(text="Hello.", metadata={"m": "😀" + "a" * RECORD}),
     "the same as an unknown field": lambda: event(text="Hello.", other="😀\n" + "a" * RECORD),
+    "the same as a field's name": lambda: event(text="Hello.", **{"😀\n" + "a" * RECORD: 1}),
+    "26 MB of the same as metadata": lambda: event(text="Hi.", metadata={"m": "😀\n" + "a" * (FIELDS - 100)}),
     "50 MB of junk": lambda: b"\xff" * RECORD,
     "70 MB of junk": lambda: b"\xff" * 70_000_000,
     "a 50 MB attachment": lambda: mail("Please sign.\n", attachment=b"\0" * 38_000_000),
@@ -90,6 +98,10 @@ def cost_of(records, rig, worker, **config):
     return Cost("tagged" if counts()[0] > before[0] else "dead letter", sum(process.cpu_times()[:2]) - cpu, peak)
 
 
-def backlog(count=60):
-    """Mails of 25 MB that take some kilobytes each in Kafka, so that one fetch could bring them all."""
-    return [mail("Please sign.\n", attachment=b"\0" * 18_500_000)] * count
+def backlog_costs(rig, worker):
+    """A compressed mail takes some kilobytes in Kafka, so one fetch could bring them all."""
+    mails, junk = [mail("Please sign.\n", attachment=b"\0" * 18_500_000)] * 60, [b"\xff" * RECORD] * 6
+    return {
+        "a backlog of 60 compressed 25 MB mails": cost_of(mails, rig, worker, **{"compression.type": "zstd"}),
+        "a backlog of 6 times 50 MB of junk": cost_of(junk, rig, worker),
+    }

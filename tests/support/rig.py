@@ -12,10 +12,18 @@ import urllib.request
 import uuid
 from collections import defaultdict
 from contextlib import closing, contextmanager
+from functools import cached_property
 from itertools import zip_longest
 
 import kafka
-from confluent_kafka import OFFSET_BEGINNING, Consumer, IsolationLevel, Producer, TopicPartition
+from confluent_kafka import (
+    OFFSET_BEGINNING,
+    Consumer,
+    ConsumerGroupTopicPartitions,
+    IsolationLevel,
+    Producer,
+    TopicPartition,
+)
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from kafka import KafkaAdminClient
 from prometheus_client.parser import text_string_to_metric_families
@@ -106,7 +114,7 @@ class Rig:
     def __init__(self, address, folder, **settings):
         self.address, self.folder, self.prefix = address, folder, f"t{uuid.uuid4().hex[:8]}"
         self.defaults = {"bootstrap_servers": address, "topic_prefix": self.prefix, "partitions": 3} | settings
-        self.workers, self._admin = [], None
+        self.workers = []
         self._producers, self._readers, self._read = {}, {}, defaultdict(list)
 
     def topic(self, role):
@@ -124,6 +132,10 @@ class Rig:
 
     def admin(self):
         return closing(KafkaAdminClient(bootstrap_servers=self.address.split(",")))
+
+    @cached_property
+    def _inspector(self):
+        return AdminClient({"bootstrap.servers": self.address, "log_level": 0})
 
     def create_topic(self, role, partitions=3, **config):
         config = {key.replace("_", "."): str(value) for key, value in config.items()}
@@ -174,7 +186,8 @@ class Rig:
         key = json.dumps(config, sort_keys=True)
         if key not in self._producers:
             fixed = {"bootstrap.servers": self.address, "enable.idempotence": True, "queue.buffering.max.messages": 0}
-            self._producers[key] = Producer(fixed | {"reconnect.backoff.max.ms": 500} | config)
+            tuning = {"reconnect.backoff.max.ms": 500, "queue.buffering.max.kbytes": 2**21}
+            self._producers[key] = Producer(fixed | tuning | config)
         return self._producers[key]
 
     def send_records(self, role, records, **config):
@@ -215,11 +228,12 @@ class Rig:
 
     def offsets(self, role, which):
         """Each partition's first offset or its end, with open transactions counted."""
-        self._admin = self._admin or AdminClient({"bootstrap.servers": self.address, "log_level": 0})
         asked = dict.fromkeys(self._reader(role)[1], which)
 
         def answers():
-            found = self._admin.list_offsets(asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=30)
+            found = self._inspector.list_offsets(
+                asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=30
+            )
             if not any(answer.exception() for answer in found.values()):
                 return {at.partition: answer.result().offset for at, answer in found.items()}
             return None
@@ -245,16 +259,20 @@ class Rig:
     def await_input_read(self, group=None):
         """Until the group has committed every record of its inputs, and so all that it makes of them."""
         group = group or self.prefix
-        watcher = Consumer({"bootstrap.servers": self.address, "group.id": group, "log_level": 0})
-        with closing(watcher):
-            for role in ("inbox", "events", f"{group}.routed"):
-                ends = {record.partition(): record.offset() + 1 for record in self.records(role)}
-                asked = [TopicPartition(self.topic(role), number) for number in ends]
+        for role in ("inbox", "events", f"{group}.routed"):
+            ends = {(record.topic(), record.partition()): record.offset() + 1 for record in self.records(role)}
+            self.await_committed(ends, group)
 
-                def is_committed(asked=asked, ends=ends):
-                    return all(at.offset >= ends[at.partition] for at in watcher.committed(asked, 60))
+    def await_committed(self, offsets, group=None, seconds=90):
+        asked = ConsumerGroupTopicPartitions(group or self.prefix)
 
-                wait_for(lambda asked=asked: not asked or is_committed(), 90, f"{role} to be read")
+        def is_committed():
+            [answer] = self._inspector.list_consumer_group_offsets([asked], request_timeout=30).values()
+            found = [] if answer.exception() else answer.result().topic_partitions
+            committed = {(at.topic, at.partition): at.offset for at in found}
+            return all(committed.get(at, 0) >= offset for at, offset in offsets.items())
+
+        wait_for(is_committed, seconds, f"the group to commit {offsets}")
 
     def forget(self, role):
         """What was read of a topic that has been deleted."""
@@ -315,4 +333,4 @@ class Rig:
             reader.close()
         self._readers.clear()
         self._producers.clear()
-        self._admin = None
+        vars(self).pop("_inspector", None)

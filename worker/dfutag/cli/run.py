@@ -34,12 +34,14 @@ def command(**flags: Any) -> None:
         signal.signal(number, lambda *_: _stop(stopping))
 
     from dfutag.schemas.settings import load_settings
+    from dfutag.stream.heap import map_large_blocks
     from dfutag.stream.observe.health import serve_http
     from dfutag.stream.observe.logs import log_as_json
     from dfutag.stream.worker import Worker
 
     settings = load_settings(**flags)
     log_as_json(settings.log_level)
+    map_large_blocks()
     worker = Worker(settings)
     with serve_http(settings.http_host, settings.http_port, worker.health, worker.metrics.registry) as port:
         worker.run(

@@ -4,15 +4,17 @@ import codecs
 import re
 from collections.abc import Mapping
 
+import msgspec
 from pydantic import ValidationError
 from pydantic_core import from_json
 
 from dfutag.schemas.errors import Reason, Rejected, describe
 from dfutag.schemas.events import EVENT, EVENT_TYPES, Email, Event, Turn
-from dfutag.schemas.limits import MAX_JSON_VALUES, MAX_RECORD_BYTES
+from dfutag.schemas.limits import MAX_FIELD_BYTES, MAX_JSON_VALUES, MAX_RECORD_BYTES, check_limit
 from dfutag.schemas.spelling import folded, with_folded_names
 
 _FIELDS = frozenset([*Turn.model_fields, *Email.model_fields])
+_split_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _validate = EVENT.validator.validate_python
 
 # Every value but the first follows a comma or an opening bracket that is outside any string.
@@ -27,11 +29,19 @@ def parse_event(record: bytes) -> Event:
     # Counted before parsing, since a parsed value can take a hundred times its bytes.
     if len(record) > MAX_JSON_VALUES and _TOO_MANY_VALUES.match(record):
         raise Rejected(Reason.OVER_LIMIT, f"the event is over the limit of {MAX_JSON_VALUES:,} JSON values")
+    record = record.removeprefix(codecs.BOM_UTF8)
     try:
-        fields = from_json(record.removeprefix(codecs.BOM_UTF8), cache_strings="keys")
-    except ValueError as error:
+        fields = from_json(_known_fields(record) if len(record) > MAX_FIELD_BYTES else record, cache_strings="keys")
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise Rejected(Reason.INVALID_JSON, f"not UTF-8 JSON: {error}") from None
     return event_from(fields)
+
+
+def _known_fields(record: bytes) -> bytes:
+    """The rest are never decoded: with one emoji in it, a string takes four times its bytes."""
+    known = {name: raw for name, raw in _split_fields(record).items() if folded(name) in _FIELDS}
+    check_limit(sum(map(len, known.values())), MAX_FIELD_BYTES, "bytes in an event's known fields")
+    return msgspec.json.encode(known)
 
 
 def event_from(fields: object) -> Event:
@@ -46,7 +56,8 @@ def event_from(fields: object) -> Event:
                 raise ValueError('type: must be "email" or "turn"')
         event: Event = _validate(named)
     except ValidationError as error:
-        faults = error.errors(include_input=False)
+        # A context would tie this frame, and the whole record with it, into a cycle of references.
+        faults = error.errors(include_input=False, include_context=False)
         too_long = any(fault["type"].endswith("too_long") or "limit" in fault["msg"] for fault in faults)
         raise Rejected(Reason.OVER_LIMIT if too_long else Reason.INVALID_EVENT, describe(error, skip=1)) from None
     except ValueError as error:

@@ -6,6 +6,7 @@ Together they keep the costliest record within 700 MB and 5 s; `make bench ONLY=
 from dfutag.schemas.errors import Reason, Rejected
 
 MAX_RECORD_BYTES = 50 * 2**20  # a raw message with its attachments, or one JSON event
+MAX_FIELD_BYTES = 25 * 2**20  # of that JSON, without the fields that are ignored; any body within its limit fits
 MAX_JSON_VALUES = 100_000  # in one event, unknown fields included
 
 MAX_BODY_CHARS = 4_000_000  # `text`, `html` or all of `units`, quoted history included

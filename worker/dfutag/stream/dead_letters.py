@@ -9,6 +9,7 @@ from pydantic_core import to_json
 
 from dfutag.schemas.dead_letters import DeadLetter
 from dfutag.schemas.errors import Rejected
+from dfutag.schemas.limits import MAX_RECORD_BYTES
 from dfutag.schemas.settings import Settings
 from dfutag.stream.clients.choice import client_for, connect
 from dfutag.stream.clients.protocols import Record, size_of
@@ -19,6 +20,7 @@ Complain = Callable[[str], None]
 """Is told of each record that had to be passed over."""
 
 _ENVELOPE_BYTES = 6_000
+_PREFIX_BYTES = 2**20  # enough to recognise a record by; a replay needs the original anyway
 _LONGEST_DETAIL = 600
 _MOST_BYTES_IN_JSON = 6  # for one of a header's name, if it has to be escaped
 
@@ -29,8 +31,10 @@ def dead_letter(record: Record, rejected: Rejected, group: str, topic: Topic) ->
     room_for_headers = _MOST_BYTES_IN_JSON * size_of(None, None, record.headers)
     headers = record.headers if room_for_headers < room // 2 else ()
     room -= room_for_headers if headers else 0
-    key = record.key and record.key[: room // 2]
-    value = record.value and record.value[: room - len(key or b"")]
+    key, value = record.key, record.value
+    if size_of(key, value, ()) > room or len(value or b"") > MAX_RECORD_BYTES:
+        half = min(room, _PREFIX_BYTES) // 2
+        key, value = key and key[:half], value and value[:half]
     letter = DeadLetter(
         reason=rejected.reason,
         detail=rejected.detail[:_LONGEST_DETAIL],

@@ -9,6 +9,7 @@ from dfutag.stream.assignment import Assignment
 from dfutag.stream.clients.protocols import BrokerTrouble, OffsetGone, Offsets, Record
 from dfutag.stream.expiry import Expiry
 from dfutag.stream.feed import Feed
+from dfutag.stream.heap import release_free_memory
 from dfutag.stream.observe.health import Health
 from dfutag.stream.observe.metrics import Metrics
 from dfutag.stream.pace import Pace
@@ -96,6 +97,7 @@ class Processor:
         for store in self._stores.values():
             store.current_at = time.monotonic()
 
+        release_free_memory()
         self._expiry.note(positions, ends, asked_at)
         work = self._expiry.work(most_bytes := self._pace.most_bytes)
         # Offsets go with every transaction: they are how the broker refuses that of a worker that it has replaced.

@@ -25,6 +25,7 @@ from dfutag.schemas.headers import Headers, filled
 from dfutag.schemas.settings import Settings
 from dfutag.stream.clients.options import check_client_options
 from dfutag.stream.clients.protocols import (
+    LARGEST_BATCH,
     LARGEST_RECORD,
     MAX_POLL_INTERVAL,
     POLL_BYTES,
@@ -347,7 +348,9 @@ class _Producer:
                 else:
                     produce(topic, value, key, partition)
             for key, value, headers in records[-1:]:
-                produce(topic, value, key, partition, lambda *report: reports.append(report), headers=filled(headers))
+                # A report holds a copy of its record.
+                wanted = (lambda *report: reports.append(report)) if len(value or b"") <= LARGEST_BATCH else None
+                produce(topic, value, key, partition, wanted, headers=filled(headers))
         if self._producer.flush(self._timeout):
             raise BrokerTrouble("Kafka did not acknowledge a batch in time.")
         for error, _ in reports:

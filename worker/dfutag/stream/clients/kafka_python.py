@@ -19,6 +19,7 @@ from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.files import decode_file
 from dfutag.schemas.settings import Settings
 from dfutag.stream.clients.kafka_python_batches import send_all
+from dfutag.stream.clients.kafka_python_buffers import use_lean_buffers
 from dfutag.stream.clients.kafka_python_fetches import Fetches
 from dfutag.stream.clients.options import check_client_options
 from dfutag.stream.clients.protocols import (
@@ -91,6 +92,7 @@ class _TokenFile(AbstractTokenProvider):  # type: ignore[misc]
 class KafkaPython:
     def __init__(self, settings: Settings) -> None:
         check_client_options(settings.client_options)
+        use_lean_buffers()
         self._settings, self._options = settings, dict(settings.client_options)
         if unknown := [name for name in self._options if not any(name in c.DEFAULT_CONFIG for c in _CLASSES)]:
             raise DfutagError(f"kafka-python has no option {unknown[0]}. Its names are like linger_ms.")

@@ -16,6 +16,14 @@ from dfutag.stream.clients.protocols import POLL_BYTES
 class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     room = POLL_BYTES
 
+    def _unpack_records(self, partition: Any, batches: Any, *deserializers: Any) -> Any:
+        self._batches = batches
+        return super()._unpack_records(partition, batches, *deserializers)
+
+    def drain(self) -> None:
+        self._batches = None
+        super().drain()
+
     def _contains_abort_marker(self, batch: Any) -> bool:
         return bool(batch.records_count and super()._contains_abort_marker(batch))
 
@@ -25,7 +33,8 @@ class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
         try:
             for record in islice(self.record_iterator, n):
                 records.append(record)
-                if self.bytes_read >= full_at:
+                # The last batch is taken to its end, which frees the client's two copies of it.
+                if self.bytes_read >= full_at and self._batches.has_next():
                     break
         except Exception as error:
             if not records:
@@ -40,12 +49,19 @@ class Fetches:
     def __init__(self, consumer: KafkaConsumer) -> None:
         self._consumer, self._room = consumer, POLL_BYTES
         fetcher = consumer._fetcher
-        self._append = fetcher._append
-        fetcher.PartitionRecords, fetcher._append = _PartitionRecords, self._append_while_there_is_room
+        self._append, self._parse = fetcher._append, fetcher._parse_fetched_data
+        fetcher._append, fetcher._parse_fetched_data = self._append_while_there_is_room, self._parse_and_let_go
+        fetcher.PartitionRecords = _PartitionRecords
 
     def poll(self, timeout: float, most: int) -> list[Any]:
         self._room = POLL_BYTES
         return [record for records in self._consumer.poll(timeout * 1000, most).values() for record in records]
+
+    def _parse_and_let_go(self, completed: Any) -> Any:
+        """The client's I/O thread holds on to a response for longer than its records are needed."""
+        parsed = self._parse(completed)
+        completed.partition_data.records = b""
+        return parsed
 
     def _append_while_there_is_room(self, drained: Any, fetched: Any, wanted: int, update_offsets: bool) -> int:
         """The client goes on until this has reported as many records as it wanted."""

@@ -111,7 +111,7 @@ class Reader(Protocol):
         """Read exactly these partitions. A later call may move on in one, but not back."""
 
     def poll(self, timeout: float, most: int) -> Sequence[Record]:
-        """Return as soon as there is any record, and stop at the one that passes `POLL_BYTES`, decompressed."""
+        """Return as soon as there is any record, and stop within the batch that passes `POLL_BYTES`, decompressed."""
 
     def positions(self) -> Offsets:
         """The next offset to read, past any transaction markers."""
@@ -131,7 +131,10 @@ class Producer(Protocol):
     def begin(self) -> None: ...
 
     def write(self, writes: Writes) -> Offsets:
-        """Raise unless the broker took every record. Return, for each partition, the offset of one of the last."""
+        """Raise unless the broker took every record. Return, for each partition, the offset of one of the last.
+
+        A partition whose last record is over `LARGEST_BATCH` may be left out.
+        """
 
     def write_offsets(self, marks: Marks, membership: object) -> None: ...
 
