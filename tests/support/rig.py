@@ -11,19 +11,12 @@ import urllib.error
 import urllib.request
 import uuid
 from collections import defaultdict
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 from itertools import zip_longest
 
 import kafka
-from confluent_kafka import (
-    OFFSET_BEGINNING,
-    Consumer,
-    ConsumerGroupTopicPartitions,
-    IsolationLevel,
-    Producer,
-    TopicPartition,
-)
+from confluent_kafka import OFFSET_BEGINNING, Consumer, IsolationLevel, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, OffsetSpec
 from kafka import KafkaAdminClient
 from prometheus_client.parser import text_string_to_metric_families
@@ -264,15 +257,16 @@ class Rig:
             self.await_committed(ends, group)
 
     def await_committed(self, offsets, group=None, seconds=90):
-        asked = ConsumerGroupTopicPartitions(group or self.prefix)
+        """Not with librdkafka's admin client, which crashes if it asks a broker that is not yet the coordinator."""
+        group = group or self.prefix
 
         def is_committed():
-            [answer] = self._inspector.list_consumer_group_offsets([asked], request_timeout=30).values()
-            found = [] if answer.exception() else answer.result().topic_partitions
-            committed = {(at.topic, at.partition): at.offset for at in found}
-            return all(committed.get(at, 0) >= offset for at, offset in offsets.items())
+            with suppress(kafka.errors.KafkaError):
+                committed = {at: found.offset for at, found in admin.list_group_offsets(group)[group].items()}
+                return all(committed.get(at, 0) >= offset for at, offset in offsets.items())
 
-        wait_for(is_committed, seconds, f"the group to commit {offsets}")
+        with self.admin() as admin:
+            wait_for(is_committed, seconds, f"the group to commit {offsets}")
 
     def forget(self, role):
         """What was read of a topic that has been deleted."""

@@ -46,10 +46,14 @@ class Stages:
         work, deadline = Work(), time.monotonic() + _PREPARING_SECONDS
         done = work.tally.records
         while len(done) < len(records) and (not done or time.monotonic() < deadline):
+            size_before = work.size
             for effect in self._effects_or_letter(self._slice(records, len(done)), work):
                 if done and work.size + effect.size > most_bytes:
                     return work
                 work.add(effect)
+            # What did not fit of another such slice would be tagged in vain.
+            if work.size + (work.size - size_before) > most_bytes:
+                break
         return work
 
     def _slice(self, records: Sequence[Record], start: int) -> Sequence[Record]:
