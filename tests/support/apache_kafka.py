@@ -89,7 +89,7 @@ class ApacheKafka:
         return [
             "java",
             "-Xmx2g",
-            "-Djdk.nio.maxCachedBufferSize=1048576",
+            "-XX:MaxDirectMemorySize=4g",
             "-XX:+UseSerialGC",
             quiet,
             *self._java_options,

@@ -78,7 +78,7 @@ class _Event(BaseModel):
     metadata: Annotated[dict[str, Any], AfterValidator(_small_enough)] | None = Field(
         None, description="Copied to each unit."
     )
-    end_of_thread: bool | None = Field(False, description="Frees the thread's state after this message.")
+    end_of_thread: bool | None = Field(False, description="The thread's next message starts it afresh.")
 
 
 class Turn(_Event):
