@@ -79,5 +79,7 @@ def test_only_the_known_fields_count_against_their_limit():
     assert parse(attachments=[bulk], Speaker="B") == parse(speaker="B")
     with pytest.raises(Rejected, match="bytes in an event's known fields"):
         parse(Metadata={"m": bulk})
+    with pytest.raises(Rejected, match="a field's name is over the limit"):
+        parse(**{bulk: 1})
     with pytest.raises(Rejected, match="not UTF-8 JSON"):
         parse_event(json.dumps(TURN | {"other": bulk}).encode()[:-1])

@@ -86,17 +86,8 @@ class ApacheKafka:
     def _java(self, main_class):
         quiet = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
         classes = class_path(*self._plugins)
-        return [
-            "java",
-            "-Xmx2g",
-            "-XX:MaxDirectMemorySize=4g",
-            "-XX:+UseSerialGC",
-            quiet,
-            *self._java_options,
-            "-cp",
-            classes,
-            main_class,
-        ]
+        memory = ["-Xmx2g", "-XX:MaxDirectMemorySize=4g", "-XX:+UseSerialGC"]  # each thread keeps its largest buffer
+        return ["java", *memory, quiet, *self._java_options, "-cp", classes, main_class]
 
     def launch(self):
         with (self.folder / "broker.log").open("ab") as log:

@@ -10,7 +10,7 @@ from pydantic_core import from_json
 
 from dfutag.schemas.errors import Reason, Rejected, describe
 from dfutag.schemas.events import EVENT, EVENT_TYPES, Email, Event, Turn
-from dfutag.schemas.limits import MAX_FIELD_BYTES, MAX_JSON_VALUES, MAX_RECORD_BYTES, check_limit
+from dfutag.schemas.limits import MAX_FIELD_BYTES, MAX_JSON_VALUES, MAX_NAME_CHARS, MAX_RECORD_BYTES, check_limit
 from dfutag.schemas.spelling import folded, with_folded_names
 
 _FIELDS = frozenset([*Turn.model_fields, *Email.model_fields])
@@ -20,6 +20,8 @@ _validate = EVENT.validator.validate_python
 # Every value but the first follows a comma or an opening bracket that is outside any string.
 _STRING = rb'"(?:[^"\\]++|\\.)*+"'
 _TOO_MANY_VALUES = re.compile(rb'(?:(?:[^",\[{]++|%b)*+[,\[{]){%d}+' % (_STRING, MAX_JSON_VALUES))
+_SHORT_STRING = rb'"(?:[^"\\]|\\.){0,%d}+"' % MAX_NAME_CHARS
+_LONG_NAME = re.compile(rb'(?:[^"]++|%b(?!\s*+:)|%b)*+%b' % (_STRING, _SHORT_STRING, _STRING))
 
 
 def parse_event(record: bytes) -> Event:
@@ -39,6 +41,8 @@ def parse_event(record: bytes) -> Event:
 
 def _known_fields(record: bytes) -> bytes:
     """The rest are never decoded: with one emoji in it, a string takes four times its bytes."""
+    if _LONG_NAME.match(record):
+        raise Rejected(Reason.OVER_LIMIT, f"a field's name is over the limit of {MAX_NAME_CHARS:,} characters")
     known = {name: raw for name, raw in _split_fields(record).items() if folded(name) in _FIELDS}
     check_limit(sum(map(len, known.values())), MAX_FIELD_BYTES, "bytes in an event's known fields")
     return msgspec.json.encode(known)
