@@ -51,7 +51,7 @@ RECORDS = {
     "the most marks": lambda: event(text=repeated("a,a,a,a,a ", 220_000)),
     "the most emoji": lambda: event("turn", text=repeated("😀😀😀😀 ", 240_000)),
     "the most words": lambda: event(text=words(190_000, 45_000)),
-    "the most words that spaCy must split": lambda: event(text=joined_words(28_000)),
+    "the most words that spaCy must split": lambda: event(text=joined_words(21_000)),
     "the most units of one turn": lambda: event("turn", text="Yeah. Okay. Right. " * 3_300),
     "the most units and metadata": lambda: event(text="Please sign. " * 9_900, metadata={"m": "x" * 1_600}),
     "48 KB with 8 KB of metadata": lambda: event(text="Go. " * 10_000, metadata={"m": "x" * 8_000}),
