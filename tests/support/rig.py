@@ -229,6 +229,7 @@ class Rig:
             )
             if not any(answer.exception() for answer in found.values()):
                 return {at.partition: answer.result().offset for at, answer in found.items()}
+            del self._inspector  # it would go on asking a broker that is no longer the leader
             return None
 
         return wait_for(answers, what=f"the offsets of {role}")
