@@ -20,6 +20,7 @@ def parse(**fields):
         b'\xef\xbb\xbf{"type": "turn", "thread_id": "7", "text": "Hello."}\r\n',
         b'{"Type": "TURN", "Thread_ID": "7", "Text": "Hello."}',
         b'{"type": "turn", "thread_id": 7, "text": "Hello.", "units": null, "metadata": null, "timestamp": ""}',
+        b'{"type": "turn", "thread_id": 7.0, "text": "Hello."}',
     ],
 )
 def test_other_spellings_give_the_same_event(record):

@@ -1,5 +1,6 @@
 import base64
 import io
+import random
 from email.message import EmailMessage
 
 import pytest
@@ -72,6 +73,58 @@ def test_the_plain_alternative_is_read_unless_blank_and_attachments_never_are():
 def test_text_on_both_sides_of_an_inline_picture_is_kept():
     parts = b"--b\n\nBefore.\n--b\nContent-Type: image/png\n\nxx\n--b\nContent-Type: text/html\n\n<p>After.\n--b--\n"
     assert parse_message(with_body("multipart/mixed; boundary=b", parts)).text.split() == ["Before.", "After."]
+
+
+@pytest.mark.parametrize(
+    ("parameters", "boundary"),
+    [
+        ('BOUNDARY = "a; b"', "a; b"),
+        ('boundary="<ab>"', "<ab>"),
+        ("boundary=----=_Part_1.2 ;", "----=_Part_1.2"),
+        ('charset=utf-8"; boundary="ab"', "ab"),
+        ("boundary=ab; name*=a; name*0=b", "ab"),
+        ("boundary*0=a; boundary*1=b", "ab"),
+        ("boundary*=idna''a%20b", "a b"),
+    ],
+)
+def test_a_boundary_is_found_however_it_is_declared(parameters, boundary):
+    body = f"--{boundary}\n\nPlease sign.\n--{boundary}--\n".encode()
+    assert parse_message(with_body(f"multipart/mixed; {parameters}", body)).text == "Please sign."
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_the_text_parts_of_any_tree_are_those_that_the_standard_library_finds(seed):
+    rng = random.Random(seed)
+
+    def part(depth):
+        made = EmailMessage()
+        if depth == 0 or (depth < 4 and rng.random() < 0.4):
+            made.make_mixed()
+            for _ in range(rng.randint(1, 3)):
+                made.attach(part(depth + 1))
+        else:
+            text, how = f"Café {rng.random()}.\n--\n\nEnd.\n", rng.choice(["8bit", "base64", "quoted-printable"])
+            made.set_content(text, cte=how, disposition=rng.choice([None, "inline", "attachment"]))
+        return made
+
+    message = part(0)
+    texts = [one.get_content() for one in message.walk() if not one.is_multipart() and not one.is_attachment()]
+    raw = message.as_bytes().replace(b"\n", rng.choice([b"\n", b"\r\n"]))
+    assert parse_message(raw).text == "\n".join(texts)
+
+
+def test_an_attachment_that_has_lost_its_blank_line_does_not_cost_the_text():
+    body = b"--b\n\nPlease sign.\n--b\nContent-Type: application/pdf\n" + b"AAAAAAAA\n" * 100_000 + b"--b--\n"
+    assert parse_message(with_body("multipart/mixed; boundary=b", body)).text == "Please sign."
+
+
+def test_text_that_has_lost_its_blank_line_is_read_whole():
+    assert parse_message(b"From: a@x\nPlease sign it.\n\nThanks.\n").text == "Please sign it.\n\nThanks.\n"
+
+
+def test_inline_images_do_not_count_against_the_limit_on_html():
+    html = b'<p>Please sign.</p><img src="data:image/png;base64,%b">' % (b"AAAAAAAAAAA&#43;" * 600_000)
+    assert parse_message(with_body("text/html", html)).text.strip() == "Please sign."
 
 
 def nested(depth):

@@ -260,3 +260,10 @@ def test_damaged_mail_gives_units_or_a_named_error(_tagger, data):
         assert all(encode_unit(unit) for unit in _tagger.tag(bytes(raw)))
     except dfutag.Rejected as rejected:
         assert rejected.reason in ("invalid_mail", "invalid_json")
+
+
+def test_only_so_many_ended_threads_are_remembered(tagger, monkeypatch):
+    monkeypatch.setattr("dfutag.api.ENDED_THREADS", 2)
+    endings = [turn("Bye.", thread_id=name, message_id="1", end_of_thread=True) for name in "abc"]
+    tagger.tag(endings)
+    assert [unit.thread_id for unit in tagger.tag(endings)] == ["a"]

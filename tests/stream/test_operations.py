@@ -6,6 +6,7 @@ import threading
 import pytest
 from confluent_kafka.admin import OffsetSpec
 
+from dfutag.schemas.errors import DfutagError
 from dfutag.stream.topics import LostState
 from tests.support.faulty import with_hooks
 from tests.support.rig import offline, wait_for
@@ -58,8 +59,7 @@ def test_whatever_becomes_of_the_groups_offsets_it_carries_on_where_it_was(rig, 
 
 
 def test_a_new_group_begins_at_offsets_that_were_set_for_it(rig):
-    rig.defaults["partitions"] = 1
-    rig.create_topics()
+    rig.create_topic("events", 1)
     rig.send(turns(0, 10))
     rig.set_offsets({(rig.topic("events"), 0): 7})
     with rig.worker_in_process():
@@ -102,8 +102,7 @@ def test_a_lost_changelog_is_refused_until_the_loss_is_accepted(rig, tagged, los
     if loss == "has been emptied":
         rig.create_topic("changelog", cleanup_policy="compact")
     later = send_both_ways(rig, 30, 32)
-    with pytest.raises(LostState, match=f"changelog {loss}.*--accept-lost-state"), rig.worker_in_process() as worker:
-        wait_for(lambda: worker.errors)
+    assert_refused(rig, f"changelog {loss}.*--accept-lost-state")
     assert len(rig.records("units")) == len(tagged)
 
     with rig.worker_in_process(accept_lost_state=True):
@@ -111,6 +110,30 @@ def test_a_lost_changelog_is_refused_until_the_loss_is_accepted(rig, tagged, los
     later += send_both_ways(rig, 32, 34)
     with rig.worker_in_process():
         rig.assert_output_is(offline(tagged) + offline(later))
+
+
+def assert_refused(rig, words, **settings):
+    with pytest.raises(DfutagError, match=words), rig.worker_in_process(**settings) as worker:
+        wait_for(lambda: worker.errors)
+
+
+def test_a_group_that_has_lost_both_its_changelog_and_its_offsets_cannot_carry_on(rig, tagged):
+    rig.delete_group()
+    rig.delete_topic("changelog")
+    rig.create_topic("changelog", cleanup_policy="compact")
+    assert_refused(rig, "has been emptied.*Restore the topic; or tag everything again", accept_lost_state=True)
+
+
+def test_a_lost_routed_topic_is_refused_until_the_loss_is_accepted(rig, tagged):
+    rig.delete_topic("routed")
+    assert_refused(rig, "routed has been deleted.*--accept-lost-state")
+    later = send_both_ways(rig, 30, 32)
+    with rig.worker_in_process(accept_lost_state=True):
+        rig.assert_output_is(offline(tagged + later))
+
+
+def test_another_groups_changelog_is_refused(rig, tagged):
+    assert_refused(rig, f"changelog of the group {rig.prefix}", group="other", changelog_topic=rig.topic("changelog"))
 
 
 def test_a_changelog_that_is_deleted_under_a_running_worker_stops_it(rig, tagged):

@@ -1,5 +1,7 @@
 """A slow broker gets smaller transactions, and a quick one large ones again."""
 
+import json
+
 import pytest
 
 from dfutag.stream.clients.protocols import size_of
@@ -45,8 +47,21 @@ def test_transactions_shrink_until_they_fit_their_time_and_then_grow_back(world)
 def test_one_message_that_cannot_be_divided_is_given_more_time(world):
     slow_down(world, world.start_worker(), 100_000)
     world.send(events := emails(1, "Please sign. " * 600))  # 25 s of writing
+    for number in range(100):  # small commits in between must not take that time away again
+        world.send(chatter := [{"type": "turn", "thread_id": f"call-{number}", "text": "Hello."}])
+        events += chatter
+        world.run(1)
+    assert "mail-0" in world.published()
     world.run_until_idle()
     assert world.published() == world.offline(events)
+
+
+def test_a_dead_letter_that_no_timeout_has_room_for_keeps_only_a_prefix(world):
+    slow_down(world, world.start_worker(), 100_000)
+    world.kafka.append((world.topic("events"), 0), None, b"x" * 6_000_000)
+    world.run_until_idle()
+    [letter] = (json.loads(record.value) for record in world.records("dead_letters"))
+    assert (letter["truncated"], letter["size"]) == (True, 6_000_000)
 
 
 @pytest.mark.apache_kafka("has no quotas")

@@ -4,10 +4,13 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from dfutag.stream.clients.choice import client_for
+from dfutag.stream.clients.protocols import BrokerTrouble
 from tests.support.apache_kafka import apache_kafka
 from tests.support.rig import Rig, offline, wait_for
 from tests.support.samples import traffic
@@ -65,7 +68,13 @@ def test_without_its_broker_a_worker_says_so_stays_alive_and_still_stops_within_
             workers = [rig.start_worker(client=client, group=client) for client in ("kafka-python", "confluent")]
             for worker in workers:
                 worker.await_ready()
+            admins = [client_for(rig.settings(client=client)).admin() for client in ("kafka-python", "confluent")]
+            events = [(rig.topic("events"), 0)]
+            assert all(admin.end_offsets(events) for admin in admins)
             broker.kill()
+            for admin in admins:
+                with closing(admin), pytest.raises(BrokerTrouble):
+                    admin.end_offsets(events)
             for worker in workers:
                 wait_for(lambda worker=worker: worker.get("/readyz")[0] == 503, 20)
                 wait_for(lambda worker=worker: "Reconnecting" in worker.log(), 20)

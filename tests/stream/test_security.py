@@ -10,7 +10,7 @@ from kafka.admin import ACL, ACLOperation, ACLPermissionType, ACLResourcePattern
 
 from tests.support.apache_kafka import apache_kafka
 from tests.support.rig import Rig, offline, wait_for
-from tests.support.samples import traffic
+from tests.support.samples import as_jsonl, traffic
 
 pytestmark = pytest.mark.apache_kafka("has no TLS or SASL")
 
@@ -67,8 +67,12 @@ def allow_as_documented(rig):
         (group, rig.prefix, "READ"),
         (transaction, f"{rig.prefix}-", "WRITE"),
     ]
-    prefixed, allow = ACLResourcePatternType.PREFIXED, ACLPermissionType.ALLOW
-    acls = [ACL("User:worker", "*", ACLOperation[op], allow, ResourcePattern(*on, prefixed)) for *on, op in grants]
+    allow(rig, grants)
+
+
+def allow(rig, grants):
+    prefixed, allowed = ACLResourcePatternType.PREFIXED, ACLPermissionType.ALLOW
+    acls = [ACL("User:worker", "*", ACLOperation[op], allowed, ResourcePattern(*on, prefixed)) for *on, op in grants]
     with rig.admin() as admin:
         assert not admin.create_acls(acls)["failed"]
 
@@ -116,3 +120,18 @@ def test_a_refused_login_is_one_line_without_the_secret(rig, secured, fault):
     assert result.stderr.count("\n") == 1
     assert ("ACLs" if fault == "acls" else "credentials") in result.stderr
     assert PASSWORD not in result.stderr + result.stdout
+
+
+@pytest.mark.usefixtures("either_client")
+@pytest.mark.parametrize("rights_to_resume", [0, 1, 2])
+def test_send_needs_only_to_write_and_says_if_it_could_not_resume(rig, secured, rights_to_resume):
+    events = ResourceType.TOPIC, rig.topic("events")
+    to_resume = [(ResourceType.GROUP, f"{rig.prefix}-send-", "READ"), (*events, "READ")]
+    to_write = [(*events, "WRITE"), (ResourceType.TRANSACTIONAL_ID, f"{rig.prefix}-", "WRITE")]
+    allow(rig, to_write + to_resume[:rights_to_resume])
+    rig.create_topics()
+    large = as_jsonl([{"type": "email", "text": "Please sign.\n" + "> Old words.\n" * 90_000}])
+    result = rig.cli("send", "-", stdin=large, **sasl(secured, "plain", sasl_password=PASSWORD))
+    assert result.returncode == 0, result.stderr
+    assert ("cannot be resumed" in result.stderr) == (rights_to_resume < 2)
+    assert len(rig.records("events")) == 1

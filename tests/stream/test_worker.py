@@ -2,8 +2,10 @@
 
 import json
 from collections import Counter
+from contextlib import closing
 
 import pytest
+from kafka import KafkaProducer
 
 from dfutag.intake.mailboxes import split_mbox
 from dfutag.intake.raw_mail import parse_message
@@ -177,3 +179,20 @@ def test_a_topic_can_have_a_decoder_of_its_own_which_sees_the_headers(rig):
     with rig.worker_in_process(decoders={rig.topic("inbox"): spoken_line}):
         rig.assert_output_is(offline([{"type": "turn", "thread_id": "7", "text": line} for line in lines]))
     assert [record.headers() for record in rig.records("routed")] == [[("call", b"7"), ("trace", b"abc")]] * 2
+
+
+@pytest.mark.apache_kafka("drops headers")
+@pytest.mark.usefixtures("either_client")
+def test_no_header_keeps_a_record_from_being_tagged(rig):
+    class Latin1(str):
+        def encode(self, *_):
+            return super().encode("latin-1")
+
+    events = [{"type": "turn", "thread_id": "call", "text": text} for text in ("One.", "Two.")]
+    rig.create_topics()
+    with closing(KafkaProducer(bootstrap_servers=rig.address)) as producer:
+        for event, headers in zip(events, ([(Latin1("café"), b"")], [("many", b"")] * 50_000), strict=True):
+            producer.send(rig.topic("inbox"), json.dumps(event).encode(), b"in order", headers).get(30)
+    with rig.worker_in_process():
+        rig.assert_output_is(offline(events))
+    assert len(rig.records("routed")[1].headers()) == 1_000

@@ -31,6 +31,11 @@ def joined_words(count):
     return " ".join(f"(x{n % 301},y{n}):" for n in range(count))
 
 
+def attribution(number):
+    initials = "".join(string.ascii_lowercase[int(digit)] for digit in str(number))
+    return f"Am 1.1.2020 10:00 schrieb Ana\nSmith:\n{initials}> x\n"
+
+
 def event(kind="email", **fields):
     return json.dumps({"type": kind, "thread_id": "costly", **fields}, ensure_ascii=False).encode()
 
@@ -56,6 +61,9 @@ RECORDS = {
     "the most units and metadata": lambda: event(text="Please sign. " * 9_900, metadata={"m": "x" * 1_600}),
     "48 KB with 8 KB of metadata": lambda: event(text="Go. " * 10_000, metadata={"m": "x" * 8_000}),
     "the most quoted lines": lambda: event(text="Hello.\n" + "> On Monday, Ana Smith wrote:\n" * 99_000),
+    "the most attributions": lambda: event(text="".join(map(attribution, range(33_000)))),
+    "the most headings": lambda: event(text="--original message\n--end original message\n" * 45_000),
+    "the most encoded words": lambda: (b"Subject:" + b" =?" * 2_000 + b" x" * 48_000 + b"?=x\n") * 4 + b"\nHello.",
     "the most HTML": lambda: event(html="<p>" + "<b>Go</b> <i>on</i> " * 49_000),
     "two million null references": lambda: event(text="Hello.", references=[None] * 2_000_000),
     "50 MB of empty lists": lambda: event(text="Hello.", other=[[]] * (RECORD // 4)),

@@ -225,9 +225,9 @@ class Rig:
 
         def answers():
             found = self._inspector.list_offsets(
-                asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=30
+                asked, isolation_level=IsolationLevel.READ_UNCOMMITTED, request_timeout=5
             )
-            if not any(answer.exception() for answer in found.values()):
+            if not any(answer.exception() or answer.result().offset < 0 for answer in found.values()):
                 return {at.partition: answer.result().offset for at, answer in found.items()}
             del self._inspector  # it would go on asking a broker that is no longer the leader
             return None
@@ -295,7 +295,12 @@ class Rig:
     def set_offsets(self, offsets):
         with self.admin() as admin:
             wanted = {kafka.TopicPartition(*at): kafka.OffsetAndMetadata(to, "", -1) for at, to in offsets.items()}
-            wait_for(lambda: {*admin.alter_group_offsets(self.prefix, wanted).values()} == {kafka.errors.NoError})
+
+            def is_set():
+                with suppress(kafka.errors.CoordinatorNotAvailableError):
+                    return {*admin.alter_group_offsets(self.prefix, wanted).values()} == {kafka.errors.NoError}
+
+            wait_for(is_set)
 
     @contextmanager
     def producer_quota(self, bytes_per_second):

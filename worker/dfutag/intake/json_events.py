@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 
 import msgspec
 from pydantic import ValidationError
@@ -14,6 +15,7 @@ from dfutag.schemas.limits import MAX_FIELD_BYTES, MAX_JSON_VALUES, MAX_NAME_CHA
 from dfutag.schemas.spelling import folded, with_folded_names
 
 _FIELDS = frozenset([*Turn.model_fields, *Email.model_fields])
+_IDS = ("thread_id", "message_id", "in_reply_to", "speaker", "sender")
 _split_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _validate = EVENT.validator.validate_python
 
@@ -58,6 +60,8 @@ def event_from(fields: object) -> Event:
             named = {**named, "type": folded(named.get("type"))}
             if named["type"] not in EVENT_TYPES:
                 raise ValueError('type: must be "email" or "turn"')
+        if float in map(type, named.values()):
+            named = {name: _in_digits(value) if name in _IDS else value for name, value in named.items()}
         event: Event = _validate(named)
     except ValidationError as error:
         # A context would tie this frame, and the whole record with it, into a cycle of references.
@@ -67,3 +71,8 @@ def event_from(fields: object) -> Event:
     except ValueError as error:
         raise Rejected(Reason.INVALID_EVENT, str(error)) from None
     return event
+
+
+def _in_digits(value: object) -> object:
+    """The id 7 is written as 7.0 by a table that has gaps in that column."""
+    return f"{Decimal(repr(value)):f}".removesuffix(".0") if type(value) is float else value

@@ -7,7 +7,7 @@ makes it ask for gigabytes. So it is given only a part's headers, and then the t
 import re
 from collections import Counter
 from collections.abc import Iterator
-from email.message import Message
+from urllib.parse import unquote
 
 from fast_mail_parser import parse_email_tree
 
@@ -16,7 +16,8 @@ from dfutag.schemas.limits import check_limit
 
 END_OF_HEADERS = re.compile(rb"\n\r?\n")
 
-_LONGEST_CONTENT_TYPE = 2_000  # reading its parameters takes quadratic time
+_BOUNDARY = re.compile(r';\s*+boundary(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"|([^;]*+))', re.IGNORECASE)
+_PART_HEADER_BYTES = 16 * 2**10  # a part that seems to have more has lost the blank line above its content
 
 
 class Part:
@@ -31,12 +32,11 @@ class Part:
 
         blank = END_OF_HEADERS.search(raw, max(start - 1, 0), end)  # a part may have no headers at all
         self._body = blank.end() if blank else end
-        self.count(self._body - start, limits.MAX_HEADER_BYTES, "bytes of headers")
-        head = raw[start : self._body]
-        if len(head) > limits.MAX_HEADER_LINE_BYTES:
-            check_limit(max(map(len, head.split(b"\n"))), limits.MAX_HEADER_LINE_BYTES, "bytes in a header's line")
+        self._head_end = self._body
+        if parent and self._body - start > _PART_HEADER_BYTES:
+            self._head_end = max(raw.rfind(b"\n", start, start + _PART_HEADER_BYTES) + 1, start)
 
-        parsed = parse_email_tree(head, mode="lazy")
+        parsed = parse_email_tree(self._checked_headers(start, self._head_end), mode="lazy")
         self.headers = {name.strip().lower(): values[0] for name, values in reversed(parsed.headers.items())}
         self.is_attachment = (parsed.disposition or "").lower() == "attachment"
         in_digest = parent is not None and parent.kind == "multipart/digest" and "content-type" not in self.headers
@@ -47,15 +47,23 @@ class Part:
         self._totals[what] += amount
         check_limit(self._totals[what], limit, what)
 
+    def _checked_headers(self, start: int, end: int) -> bytes:
+        self.count(end - start, limits.MAX_HEADER_BYTES, "bytes of headers")
+        head = self._raw[start:end]
+        self.count(head.count(b"=?"), limits.MAX_ENCODED_WORDS, "encoded words in headers")
+        if len(head) > limits.MAX_HEADER_LINE_BYTES:
+            check_limit(max(map(len, head.split(b"\n"))), limits.MAX_HEADER_LINE_BYTES, "bytes in a header's line")
+        return head
+
     def content(self) -> bytes:
         """Of a part that is not a multipart, with its transfer encoding undone."""
+        self._checked_headers(self._head_end, self._body)
         return parse_email_tree(self._raw[self._start : self._end], mode="lazy").content or b""
 
     def children(self) -> Iterator["Part"]:
         """Of a multipart; none if its boundary is missing or wrong."""
-        raw, end, declared = self._raw, self._end, Message()
-        declared["content-type"] = self.headers["content-type"][:_LONGEST_CONTENT_TYPE]
-        if (boundary := declared.get_boundary()) is None:
+        raw, end = self._raw, self._end
+        if (boundary := _boundary_in(self.headers.get("content-type", ""))) is None:
             return
         self.count(end - self._body, limits.MAX_NESTED_BYTES, "bytes, counted once for each multipart around them")
         delimiter = b"\n--" + boundary.encode(errors="replace")
@@ -67,3 +75,14 @@ class Part:
             # The line break before a delimiter belongs to it.
             stop = end if found < 0 else max(found - raw.endswith(b"\r", start, found), start)
             yield Part(raw, start, stop, self)
+
+
+def _boundary_in(content_type: str) -> str | None:
+    """The standard library's reading takes quadratic time, and raises on faults in the other parameters."""
+    found: list[tuple[str, str]] = [
+        (star, quoted or bare.strip()) for star, quoted, bare in _BOUNDARY.findall(content_type)
+    ]
+    if plain := [value for star, value in found if not star]:
+        return plain[-1]
+    # In pieces, or after a charset and a language (RFC 2231).
+    return unquote("".join(value for _, value in found).split("'", 2)[-1]) if found else None

@@ -15,6 +15,7 @@ from dfutag.schemas.events import Event
 from dfutag.schemas.limits import (
     MAX_BODY_CHARS,
     MAX_HEADER_BYTES,
+    MAX_HTML_CHARS,
     MAX_HTML_TAGS,
     MAX_NAME_CHARS,
     MAX_RECORD_BYTES,
@@ -26,7 +27,7 @@ _MAIL_HEADERS = frozenset(("from", "to", "subject", "date", "message-id", "recei
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:From [^\n:][^\n]*\n)?")
 # A header that was folded without indenting, which would turn the headers after it into body text.
 _STRAY_LINE = re.compile(rb"\n(?![!-9;-~]++ ?:|\s)(?=(?:[^\n]++\n){1,3}[\w-]++:)")
-_INLINE_IMAGE = re.compile(rb";base64,[A-Za-z0-9+/=\s]{100,}+")
+_INLINE_IMAGE = re.compile(rb";base64,[A-Za-z0-9+/=\s&#;%]{100,}+")  # some clients escape it
 _PARAMETER = re.compile(r""";\s*([\w-]+)\s*=\s*["']?([^\s"';]*)""")
 
 
@@ -103,10 +104,11 @@ def _text_of(part: Part) -> str:
     # No charset has more than four bytes in a character.
     check_limit(len(content) // 4, MAX_BODY_CHARS, "characters")
     text = _decoded(content, parameters.get("charset") or "utf-8")
-    part.count(len(text), MAX_BODY_CHARS, "characters")
     if part.kind == "text/html":
+        part.count(len(text), MAX_HTML_CHARS, "characters of HTML")
         part.count(text.count("<"), MAX_HTML_TAGS, "HTML tags")
         return html_to_text(text)
+    part.count(len(text), MAX_BODY_CHARS, "characters")
     return _unflowed(text, parameters.get("delsp") == "yes") if parameters.get("format") == "flowed" else text
 
 

@@ -1,6 +1,7 @@
 """Marks what others wrote: quoted lines, the attributions above them, and history that follows a header block."""
 
 import re
+from functools import lru_cache
 
 from dfutag.mail.lines import Lines, Mark, ZoneKind
 from dfutag.mail.phrases import (
@@ -26,6 +27,7 @@ _FORWARDED = Mark(ZoneKind.FORWARDED, "follows a forwarding line")
 _LONE = re.compile(rb"(?<!\x01)\x01(?!\x01)|(?<=\x01)\x00(?=\x01)")  # one line, quoted or not, between two unlike it
 _NOT_A_QUOTE = re.compile(r">(?:From |=| ?[$€£]\d|\d)")
 _OTHER_PREFIX = re.compile(r"\||[A-Za-z]{1,12}> |: |&gt;")
+_MOST_PREFIXES = 10  # with more kinds in one message, each quote ends at its first unmarked line
 _PLAIN_DATE = re.compile(r"\W*(?:dat|fecha|дата)", re.IGNORECASE)
 _ENDS_WITH_ADDRESS = re.compile(r"@[\w.-]{1,80}[>)\] ]{0,3}[:：]?$")
 _MAY_WRAP = ("from", "to", "cc")
@@ -38,6 +40,7 @@ _INITIALLED = re.compile(r"\[(?!cid:|image|mailto|EXT)[A-Z][A-Za-z. ]{1,20}\]:? 
 def mark_history(lines: Lines) -> None:
     _mark_prefixed(lines)
     resume, written = 0, False
+    searched: dict[str, int] = {}
     for number in lines.open_numbers():
         if number < resume or lines.marks[number] or not _may_introduce_history(lines.texts[number]):
             continue
@@ -50,7 +53,7 @@ def mark_history(lines: Lines) -> None:
             written = written or any(lines.is_open(above) for above in range(resume, first))
             resume = number + 1
             # With nothing above it and no quote marks below, the reply is somewhere in what follows: keep it all.
-            if not _mark_other_prefix(lines, number) and written and not _quotes_inline(lines, number):
+            if not _mark_other_prefix(lines, number, searched) and written and not _quotes_inline(lines, number):
                 resume = _mark_unprefixed(lines, first, number + 1, _EARLIER)
 
 
@@ -93,19 +96,27 @@ def _quotes_inline(lines: Lines, number: int) -> bool:
     return False
 
 
-def _mark_other_prefix(lines: Lines, number: int) -> bool:
-    """Under an attribution, "|" or initials are quote marks too."""
+def _mark_other_prefix(lines: Lines, number: int, searched: dict[str, int]) -> bool:
+    """Under an attribution, "|" or initials are quote marks too, up to the next attribution.
+
+    `searched` has the line up to which each such mark has been looked for, which keeps this linear.
+    """
     below = lines.next_text(number)
-    prefix = below is not None and _OTHER_PREFIX.match(lines.texts[below])
-    if prefix:
-        for other in range(number + 1, len(lines)):
-            if lines.texts[other].startswith(prefix[0].rstrip()):
+    if below is None or not (found := _OTHER_PREFIX.match(lines.texts[below])):
+        return False
+    if number >= searched.get(prefix := found[0].rstrip(), 0):
+        for other in range(below, len(lines)):
+            if (text := lines.texts[other]).startswith(prefix):
                 lines.marks[other] = _PREFIXED
-            elif says_wrote(lines.texts[other]) or (
-                lines.texts[other].endswith(":") and ADDRESS.search(lines.texts[other])
-            ):
-                break  # the next attribution takes over, which keeps this linear
-    return bool(prefix)
+            elif len(searched) > _MOST_PREFIXES or says_wrote(text) or (text.endswith(":") and ADDRESS.search(text)):
+                break
+        searched[prefix] = other
+    return True
+
+
+@lru_cache(64)  # headings that are close together ask about the same lines
+def _promises_answers_below(text: str) -> bool:
+    return bool(_ANSWERS_BELOW.search(text))
 
 
 def _mark_unprefixed(lines: Lines, heading: int, start: int, mark: Mark) -> int:
@@ -113,7 +124,7 @@ def _mark_unprefixed(lines: Lines, heading: int, start: int, mark: Mark) -> int:
     texts = lines.texts
     end = next((n + 1 for n in range(start, len(lines)) if END_OF_HISTORY.match(texts[n])), len(lines))
     lines.marks[start:end] = [mark] * (end - start)
-    if any(_ANSWERS_BELOW.search(texts[above]) for above in range(max(heading - 30, 0), heading)):
+    if any(map(_promises_answers_below, texts[max(heading - 30, 0) : heading])):
         answering = False
         for number in range(start, end):
             if SEPARATOR.match(texts[number]) or ((field := FIELD.match(texts[number])) and field["from"]):

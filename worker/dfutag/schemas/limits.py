@@ -1,6 +1,7 @@
 """Every limit on input. Each is set above real traffic, and docs/contract.md lists them.
 
-Together they keep the costliest record within 700 MB and 5 s; `make bench ONLY=worst_records` measures that.
+Together they keep the costliest record within 700 MB and 5 s under SVM models;
+`make bench ONLY=worst_records` measures that.
 """
 
 from dfutag.schemas.errors import Reason, Rejected
@@ -25,9 +26,11 @@ MAX_METADATA_BYTES = 8 * 2**10
 
 MAX_HEADER_BYTES = 512 * 2**10  # of a raw message and its parts together
 MAX_HEADER_LINE_BYTES = 100 * 2**10
+MAX_ENCODED_WORDS = 10_000  # in those headers; decoding them takes quadratic time
 MAX_MIME_PARTS = 10_000
 MAX_MIME_DEPTH = 256
 MAX_NESTED_BYTES = 10 * MAX_RECORD_BYTES  # each byte counts once for every multipart that holds it
+MAX_HTML_CHARS = 8_000_000  # of a raw message, without its inline images
 MAX_HTML_TAGS = 200_000
 MAX_HTML_DEPTH = 1_000
 

@@ -14,6 +14,7 @@ class Position(msgspec.Struct, frozen=True):
     """The next offset that the worker, or a replay of dead letters, is to read in one partition."""
 
     version: Literal[1]
+    group: str
     reader: str
     topic: str
     topic_id: str  # a topic that is deleted and created again has another, and counts its offsets afresh

@@ -76,7 +76,7 @@ class Settings(BaseSettings, TaggingSettings):
     internal_error_limit: int = Field(
         10, ge=0, description="Records in an hour that may become dead letters by a fault in dfutag."
     )
-    accept_lost_state: bool = Field(False, description="Carry on from the group's offsets if the changelog is lost.")
+    accept_lost_state: bool = Field(False, description="Carry on if the changelog or the routed topic is lost.")
 
     @field_validator("bootstrap_servers")
     @classmethod

@@ -25,9 +25,10 @@ _LONGEST_DETAIL = 600
 _MOST_BYTES_IN_JSON = 6  # for one of a header's name, if it has to be escaped
 
 
-def dead_letter(record: Record, rejected: Rejected, group: str, topic: Topic) -> bytes:
+def dead_letter(record: Record, rejected: Rejected, group: str, topic: Topic, is_short: bool) -> bytes:
     """Always fits the topic: of a record that is too large, a prefix is kept."""
-    room = (topic.largest_record - _ENVELOPE_BYTES) * 3 // 4  # base64
+    largest = min(topic.largest_record, 2 * _PREFIX_BYTES) if is_short else topic.largest_record
+    room = (largest - _ENVELOPE_BYTES) * 3 // 4  # base64
     room_for_headers = _MOST_BYTES_IN_JSON * size_of(None, None, record.headers)
     headers = record.headers if room_for_headers < room // 2 else ()
     room -= room_for_headers if headers else 0

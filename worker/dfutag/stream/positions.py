@@ -3,9 +3,11 @@
 import logging
 from collections.abc import Mapping
 
+from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.positions import Position, encode_position, position_key
 from dfutag.schemas.settings import Settings
 from dfutag.stream.clients.protocols import Mark, Marks, Offsets, Partition
+from dfutag.stream.marks import is_copy
 from dfutag.stream.store import Store
 from dfutag.stream.topics import LostState, Topic, Topics
 
@@ -19,9 +21,9 @@ def home_of(partition: Partition, changelog: Topic) -> int:
     return partition[1] % changelog.partitions
 
 
-def position_entry(reader: str, topic: Topic, number: int, offset: int) -> tuple[bytes, bytes]:
+def position_entry(group: str, reader: str, topic: Topic, number: int, offset: int) -> tuple[bytes, bytes]:
     """Its key and value in the changelog."""
-    position = Position(version=1, reader=reader, topic=topic.name, topic_id=topic.id, partition=number, offset=offset)
+    position = Position(1, group, reader, topic.name, topic.id, number, offset)
     return position_key(reader, topic.name, number), encode_position(position)
 
 
@@ -33,11 +35,6 @@ def stored_offset(store: Store, reader: str, topic: Topic, number: int) -> int |
         log.warning("The topic was deleted and created again", extra={"topic": topic.name, "partition": number})
         return None
     return position.offset
-
-
-def copy_of(offset: int) -> Mark:
-    """The note tells it from an offset that anything else has committed for the group."""
-    return Mark(offset, f"dfutag changelog {offset}")
 
 
 def starting_points(
@@ -52,7 +49,9 @@ def starting_points(
         (name, number), mark = partition, marks.get(partition)
         store, topic = stores[home_of(partition, topics.changelog)], topics.inputs[name]
         stored, where = stored_offset(store, WORKER, topic, number), {"topic": name, "partition": number}
-        if mark and mark == copy_of(mark.offset) and _is_behind(store, partition, mark):
+        if position := store.position(WORKER, name, number):
+            _check_own_topics(position, topics, settings)
+        if mark and is_copy(mark) and _is_behind(store, partition, mark):
             if not settings.accept_lost_state:
                 raise LostState(settings, "has been emptied or cut short")
             log.warning("The changelog is lost; carrying on from the group's offset", extra=where)
@@ -67,6 +66,20 @@ def starting_points(
             start = ends[partition] if topic.id else first
         starts[partition] = start
     return starts
+
+
+def _check_own_topics(position: Position, topics: Topics, settings: Settings) -> None:
+    if position.group != settings.group_id:
+        raise DfutagError(
+            f"{topics.changelog.name} is the changelog of the group {position.group}. Give {settings.group_id} a "
+            "changelog_topic and a routed_topic of its own."
+        )
+    routed = topics.routed
+    if position.topic == routed.name and position.topic_id not in ("", routed.id) and not settings.accept_lost_state:
+        raise DfutagError(
+            f"{routed.name} has been deleted, and with it any inbox records that were routed but not yet tagged. Run "
+            "once with --accept-lost-state to carry on without them, or tag everything again with a new --group."
+        )
 
 
 def _is_behind(store: Store, partition: Partition, mark: Mark) -> bool:

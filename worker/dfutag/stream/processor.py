@@ -10,10 +10,11 @@ from dfutag.stream.clients.protocols import BrokerTrouble, OffsetGone, Offsets, 
 from dfutag.stream.expiry import Expiry
 from dfutag.stream.feed import Feed
 from dfutag.stream.heap import release_free_memory
+from dfutag.stream.marks import copy_of
 from dfutag.stream.observe.health import Health
 from dfutag.stream.observe.metrics import Metrics
 from dfutag.stream.pace import Pace
-from dfutag.stream.positions import WORKER, copy_of, home_of, position_entry
+from dfutag.stream.positions import WORKER, home_of, position_entry
 from dfutag.stream.stages import Stages
 from dfutag.stream.transaction import commit
 from dfutag.stream.work import Work
@@ -76,7 +77,7 @@ class Processor:
     def _process(self, records: Sequence[Record]) -> int:
         """Commit the first so many, and return how many."""
         started = time.perf_counter()
-        work = self._stages.prepare(records, self._pace.most_bytes)
+        work = self._stages.prepare(records, self._pace.most_bytes, short_letters=self._pace.has_no_more_time)
         self._commit(work)
         self._health.progressed()
         self._metrics.count(work.tally, time.perf_counter() - started)
@@ -113,8 +114,9 @@ class Processor:
         states = {place: encode_state(state) for place, state in work.states.items() if state}
         for number, key in work.states:
             work.writes[changelog.name, number].append((key, states.get((number, key)), ()))
+        group = self._session.settings.group_id
         positions = [
-            (home_of(at, changelog), *position_entry(WORKER, topics.inputs[at[0]], at[1], offset))
+            (home_of(at, changelog), *position_entry(group, WORKER, topics.inputs[at[0]], at[1], offset))
             for at, offset in work.offsets.items()
         ]
         for number, key, position in positions:

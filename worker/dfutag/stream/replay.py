@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain
 
 from dfutag.schemas.dead_letters import DeadLetter
@@ -147,8 +148,9 @@ class _Replay:
 
     def _commit(self) -> None:
         sent = sum(len(writes) for (topic, _), writes in self._writes.items() if topic == self._routed.name)
+        entry = partial(position_entry, self._group)
         self._writes[self._changelog.name, _BOOKMARKS_HOME] = [
-            (*position_entry(f"replay-{reason}", self._letters, at[1], max(offset, self._read.get(at, 0))), ())
+            (*entry(f"replay-{reason}", self._letters, at[1], max(offset, self._read.get(at, 0))), ())
             for reason, marks in self._bookmarks.items()
             for at, offset in marks.items()
         ]

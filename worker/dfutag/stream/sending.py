@@ -18,12 +18,21 @@ from dfutag.schemas.errors import DfutagError, Rejected
 from dfutag.schemas.events import Event, encode_event
 from dfutag.schemas.settings import Settings
 from dfutag.stream.clients.choice import connect
-from dfutag.stream.clients.protocols import AccessRefused, BrokerTrouble, Client, Mark, Partition, Write, Writes
+from dfutag.stream.clients.protocols import (
+    AccessRefused,
+    BrokerTrouble,
+    Client,
+    Mark,
+    Partition,
+    Producer,
+    Write,
+    Writes,
+)
 from dfutag.stream.pace import Pace
 from dfutag.stream.partitioner import partition_of
 from dfutag.stream.send_progress import Progress
 from dfutag.stream.topics import Topic, batch_bytes, check_fits, open_topic
-from dfutag.stream.transaction import commit
+from dfutag.stream.transaction import commit, rehearse
 
 Origin = TypeVar("Origin")
 _Keyed = tuple[bytes, bytes]
@@ -115,15 +124,22 @@ class _Sender:
         self, client: Client, name: str, topic: Topic, timeout: float, warn: Callable[[str], None], opened: ExitStack
     ) -> None:
         self._topic, self._timeout, self._warn, self._pace = topic, timeout, warn, Pace(timeout)
+
+        def open_producer() -> Producer:
+            return opened.enter_context(closing(client.producer(name, batch_bytes(topic), timeout)))
+
         # The producer first: opening it settles whatever an interrupted run left in flight.
-        self._producer = opened.enter_context(closing(client.producer(name, batch_bytes(topic), timeout)))
+        self._producer = open_producer()
         self._group = opened.enter_context(closing(client.reader(name)))
         self._partition = topic.name, 0
         self.mark: Mark | None = None  # stays None if progress cannot be kept
         try:
+            # Reading an offset takes fewer rights than committing one.
+            rehearse(self._producer, timeout, {self._partition: Mark(0)}, self._group.membership())
             self.mark = self._group.committed([self._partition]).get(self._partition, Mark(0))
         except AccessRefused as refusal:
             warn(f"If this run is interrupted, it cannot be resumed. {refusal}")
+            self._producer = open_producer()
 
     def send(self, events: Sequence[_Keyed], progress: Progress) -> None:
         writes: defaultdict[Partition, list[Write]] = defaultdict(list)

@@ -40,9 +40,14 @@ class Stages:
         self._pipeline, self._faults, self._topics, self._stores, self._group = pipeline, faults, topics, stores, group
         self._decoders = {topics.events.name: json_only, topics.routed.name: json_only, **decoders}
         self._suspects = 0  # so many of the next records go one at a time, since one of them raised
+        self._short_letters = False
 
-    def prepare(self, records: Sequence[Record], most_bytes: int) -> Work:
-        """The work for the first so many records: at least one, and no more than write `most_bytes`."""
+    def prepare(self, records: Sequence[Record], most_bytes: int, short_letters: bool) -> Work:
+        """The work for the first so many records: at least one, and no more than write `most_bytes`.
+
+        With `short_letters`, the dead letter of a large record keeps only its start.
+        """
+        self._short_letters = short_letters
         work, deadline = Work(), time.monotonic() + _PREPARING_SECONDS
         done = work.tally.records
         while len(done) < len(records) and (not done or time.monotonic() < deadline):
@@ -136,6 +141,6 @@ class Stages:
 
     def _reject(self, record: Record, rejected: Rejected) -> Effect:
         topic = self._topics.dead_letters
-        letter = dead_letter(record, rejected, self._group, topic)
+        letter = dead_letter(record, rejected, self._group, topic, self._short_letters)
         destination = topic.name, record.partition % topic.partitions
         return Effect(record, rejected.reason, destination, [(None, letter, ())], len(letter))

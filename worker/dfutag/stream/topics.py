@@ -10,13 +10,13 @@ from dfutag.schemas.errors import DfutagError, Reason, Rejected
 from dfutag.schemas.limits import MAX_RECORD_BYTES
 from dfutag.schemas.settings import Settings
 from dfutag.stream.clients.protocols import LARGEST_BATCH, LARGEST_RECORD, Admin, BrokerTrouble, Client, Partition
+from dfutag.stream.marks import is_copy
 from dfutag.stream.provisioning import Role, await_topics, create_topic
 
 log = logging.getLogger(__name__)
 
 _ROLES: tuple[Role, ...] = get_args(Role)
 _GROUPS_OWN: tuple[Role, ...] = ("changelog", "routed")
-_KAFKA_DEFAULT_LIMIT = 2**20
 _FRAMING_BYTES = 128  # of a batch that holds one record
 _SMALLEST_LIMIT = 16 * 2**10  # holds the largest thread state under the longest key
 _IF_TOO_LARGE: dict[Role, str] = {
@@ -54,12 +54,12 @@ class Topics:
 
 
 class LostState(DfutagError):
-    def __init__(self, settings: Settings, what_became_of_it: str) -> None:
+    def __init__(self, settings: Settings, what_became_of_it: str, has_offsets: bool = True) -> None:
+        accept = "run once with --accept-lost-state, to carry on from the group's offsets with every thread afresh; or "
         super().__init__(
             f"The group {settings.group_id} has read input before, but its changelog "
             f"{topic_name(settings, 'changelog')} {what_became_of_it}, so threads would lose their history. Restore "
-            "the topic; or run once with --accept-lost-state, to carry on from the group's offsets with every thread "
-            "starting afresh; or tag everything again with a new --group and units topic."
+            f"the topic; or {accept if has_offsets else ''}tag everything again with a new --group and units topic."
         )
 
 
@@ -89,7 +89,8 @@ def find_topics(admin: Admin, settings: Settings, roles: Sequence[Role]) -> dict
     for role, name in names.items():
         if name in ids:
             config = facts[name].config
-            limit = min(int(config.get("max.message.bytes") or _KAFKA_DEFAULT_LIMIT), LARGEST_RECORD)
+            # Without the right to see the settings, only the broker can tell what is too large.
+            limit = min(int(config.get("max.message.bytes") or LARGEST_RECORD), LARGEST_RECORD)
             topics[role] = Topic(name, ids[name], facts[name].partitions, config, limit - _FRAMING_BYTES)
     return topics
 
@@ -104,10 +105,7 @@ def open_topics(client: Client, admin: Admin, settings: Settings) -> Topics:
     if len({topic_name(settings, role) for role in _ROLES}) < len(_ROLES):
         raise DfutagError("Two of the six topics have the same name. Give each its own.")
     topics = find_topics(admin, settings, _ROLES)
-    is_lost = "changelog" not in topics and _has_worked(client, admin, settings, topics)
-    # Looked for again, since a worker that started with this one may just have created it and committed.
-    if is_lost and not settings.accept_lost_state and not find_topics(admin, settings, ["changelog"]):
-        raise LostState(settings, "is missing")
+    _check_state_is_there(client, admin, settings, topics)
     if len(topics) < len(_ROLES):
         topics = _ensure(admin, settings, _ROLES, open_topic(admin, settings, "events").partitions)
     for role, topic in topics.items():
@@ -115,13 +113,22 @@ def open_topics(client: Client, admin: Admin, settings: Settings) -> Topics:
     return Topics(**topics)
 
 
-def _has_worked(client: Client, admin: Admin, settings: Settings, topics: Mapping[Role, Topic]) -> bool:
-    if "routed" in topics and any(admin.end_offsets(topics["routed"].all_partitions()).values()):
-        return True
-    if not (inputs := [at for role in topics.keys() & {"inbox", "events"} for at in topics[role].all_partitions()]):
-        return False
+def _check_state_is_there(client: Client, admin: Admin, settings: Settings, topics: Mapping[Role, Topic]) -> None:
+    """Refuse a missing or empty changelog if the group has worked before."""
+
+    def is_used(topic: Topic | None) -> bool:
+        return bool(topic and any(admin.end_offsets(topic.all_partitions()).values()))
+
+    inputs = [at for role in topics.keys() & {"inbox", "events"} for at in topics[role].all_partitions()]
+    if is_used(topics.get("changelog")) or not inputs:
+        return
     with closing(client.reader(settings.group_id)) as reader:
-        return any(mark.offset for mark in reader.committed(inputs).values())
+        marks = reader.committed(inputs).values()
+    if (settings.accept_lost_state and marks) or not (is_used(topics.get("routed")) or any(map(is_copy, marks))):
+        return
+    # Looked at again, since a worker that started with this one may just have made its first commit.
+    if not is_used(changelog := find_topics(admin, settings, ["changelog"]).get("changelog")):
+        raise LostState(settings, "has been emptied" if changelog else "is missing", has_offsets=bool(marks))
 
 
 def _ensure(admin: Admin, settings: Settings, roles: Sequence[Role], partitions: int) -> dict[Role, Topic]:

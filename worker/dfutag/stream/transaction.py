@@ -35,3 +35,14 @@ def commit(
         with suppress(DfutagError):
             within(_ABORT_SECONDS, "aborting", producer.abort)
         raise
+
+
+def rehearse(producer: Producer, timeout: float, offsets: Marks, membership: object) -> None:
+    """Raise what committing these offsets would, and change nothing. On an error the producer is spent."""
+
+    def steps() -> None:
+        producer.begin()
+        producer.write_offsets(offsets, membership)
+        producer.abort()
+
+    within(timeout, "committing", steps)

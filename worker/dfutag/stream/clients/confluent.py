@@ -5,6 +5,7 @@ import struct
 import time
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from operator import methodcaller
 from typing import Any
 
 from confluent_kafka import (
@@ -21,7 +22,7 @@ from msgspec import Struct
 
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.files import decode_file
-from dfutag.schemas.headers import Headers, filled
+from dfutag.schemas.headers import MOST_HEADERS, Headers, filled
 from dfutag.schemas.settings import Settings
 from dfutag.stream.clients.options import check_client_options
 from dfutag.stream.clients.protocols import (
@@ -45,6 +46,8 @@ from dfutag.stream.clients.protocols import (
 )
 from dfutag.stream.clients.waiting import within
 
+# On a bad name, `headers` returns a broken list with an error set. Called directly, Python may use that and crash.
+_read_headers = methodcaller("headers")
 _TOKEN_SECONDS = 60  # after which the token file is read again
 # librdkafka decompresses all of a fetch at once, and zstd can shrink a mail ten thousand times. A broker always sends
 # one whole batch, however large.
@@ -92,6 +95,15 @@ def _note_of(found: TopicPartition) -> str:
         return found.metadata or ""
     except UnicodeDecodeError:
         return ""
+
+
+def _headers_of(message: Any) -> Headers:
+    """The client gives none of them if one's name is not UTF-8."""
+    try:
+        headers: Headers = _read_headers(message) or ()
+    except (UnicodeDecodeError, SystemError):
+        return ()
+    return headers[:MOST_HEADERS]
 
 
 def _close(consumer: Consumer) -> None:
@@ -239,7 +251,11 @@ class _Admin:
             return {}
         level = IsolationLevel.READ_UNCOMMITTED
         answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=self._timeout)
-        return {(found.topic, found.partition): answer.result().offset for found, answer in answers.items()}
+        offsets = {(found.topic, found.partition): answer.result().offset for found, answer in answers.items()}
+        # When a leader does not answer, librdkafka reports no error, and the offset is negative.
+        if min(offsets.values()) < 0:
+            raise BrokerTrouble(f"No answer from a partition's leader in {self._timeout:g} s while listing offsets.")
+        return offsets
 
     def close(self) -> None:
         """librdkafka closes a client when the last reference to it goes."""
@@ -302,7 +318,7 @@ class _Reader:
                 break
             self._error = message.error()
             if not self._error:
-                key, value, headers = message.key(), message.value(), message.headers() or ()
+                key, value, headers = message.key(), message.value(), _headers_of(message)
                 place = message.topic(), message.partition(), message.offset()
                 records.append(_Record(*place, message.timestamp()[1], key, value, headers))
                 size += size_of(key, value, headers)

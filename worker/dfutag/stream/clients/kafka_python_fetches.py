@@ -1,4 +1,4 @@
-"""Mends two things in how kafka-python unpacks what it has fetched. This reaches into the client, which is pinned.
+"""Mends how kafka-python unpacks what it has fetched. This reaches into the client, which is pinned.
 
 It fails on a control batch that compaction has emptied (Java's client did too: KAFKA-7467). And it bounds a poll only
 by a count of records, each of which may be tens of megabytes once it is decompressed.
@@ -10,6 +10,7 @@ from typing import Any
 from kafka import KafkaConsumer
 from kafka.consumer.fetcher import Fetcher
 
+from dfutag.stream.clients.kafka_python_records import Batches
 from dfutag.stream.clients.protocols import POLL_BYTES
 
 
@@ -17,8 +18,8 @@ class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     room = POLL_BYTES
 
     def _unpack_records(self, partition: Any, batches: Any, *deserializers: Any) -> Any:
-        self._batches = batches
-        return super()._unpack_records(partition, batches, *deserializers)
+        self._batches: Any = Batches(batches)
+        return super()._unpack_records(partition, self._batches, *deserializers)
 
     def drain(self) -> None:
         self._batches = None
