@@ -68,13 +68,14 @@ def test_without_its_broker_a_worker_says_so_stays_alive_and_still_stops_within_
             workers = [rig.start_worker(client=client, group=client) for client in ("kafka-python", "confluent")]
             for worker in workers:
                 worker.await_ready()
-            admins = [client_for(rig.settings(client=client)).admin() for client in ("kafka-python", "confluent")]
+            admins = [client_for(rig.settings(client=client)).admin() for client in ("confluent", "kafka-python")]
             events = [(rig.topic("events"), 0)]
             assert all(admin.end_offsets(events) for admin in admins)
-            broker.kill()
+            broker.process.send_signal(signal.SIGSTOP)
             for admin in admins:
-                with closing(admin), pytest.raises(BrokerTrouble):
+                with closing(admin), pytest.raises(BrokerTrouble):  # never a made-up offset, which would end a restore
                     admin.end_offsets(events)
+            broker.kill()
             for worker in workers:
                 wait_for(lambda worker=worker: worker.get("/readyz")[0] == 503, 20)
                 wait_for(lambda worker=worker: "Reconnecting" in worker.log(), 20)

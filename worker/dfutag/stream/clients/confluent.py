@@ -1,46 +1,40 @@
 """The faster client, confluent-kafka (librdkafka)."""
 
 import logging
-import struct
 import time
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from operator import methodcaller
 from typing import Any
 
 from confluent_kafka import (
     Consumer,
-    IsolationLevel,
     KafkaError,
     KafkaException,
     Producer,
-    TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
+from confluent_kafka.admin import AdminClient
 from msgspec import Struct
 
-from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.files import decode_file
 from dfutag.schemas.headers import MOST_HEADERS, Headers, filled
 from dfutag.schemas.settings import Settings
+from dfutag.stream.clients.confluent_admin import ConfluentAdmin
+from dfutag.stream.clients.confluent_errors import translated
 from dfutag.stream.clients.options import check_client_options
 from dfutag.stream.clients.protocols import (
     LARGEST_BATCH,
     LARGEST_RECORD,
     MAX_POLL_INTERVAL,
     POLL_BYTES,
-    AccessRefused,
     BrokerTrouble,
     Mark,
     Marks,
-    OffsetGone,
     Offsets,
     Ownership,
     Partition,
     Record,
-    TopicFacts,
-    TopicRefused,
     Writes,
     size_of,
 )
@@ -52,33 +46,6 @@ _TOKEN_SECONDS = 60  # after which the token file is read again
 # librdkafka decompresses all of a fetch at once, and zstd can shrink a mail ten thousand times. A broker always sends
 # one whole batch, however large.
 _INPUT_FETCH_BYTES = 16 * 2**10
-_REFUSALS = (
-    KafkaError.POLICY_VIOLATION,
-    KafkaError.INVALID_CONFIG,
-    KafkaError.INVALID_REPLICATION_FACTOR,
-    KafkaError.INVALID_PARTITIONS,
-    KafkaError.INVALID_REQUEST,
-    KafkaError.TOPIC_EXCEPTION,
-)
-
-
-@contextmanager
-def _translated() -> Iterator[None]:
-    try:
-        yield
-    except (KafkaException, SystemError) as exception:
-        # A fatal error, such as being fenced, surfaces as a SystemError if a delivery callback runs after it.
-        cause = exception.__cause__ if isinstance(exception, SystemError) else exception
-        if not isinstance(cause, KafkaException):
-            raise
-        error = cause.args[0]
-        if "AUTHORIZATION_FAILED" in error.name():
-            raise AccessRefused(error.str()) from None
-        if error.code() == KafkaError._AUTO_OFFSET_RESET:
-            raise OffsetGone(f"An offset is no longer in its log: {error.str()}") from None
-        if error.code() in (KafkaError._INVALID_ARG, KafkaError.INVALID_SESSION_TIMEOUT):
-            raise DfutagError(f"Bad setting: {error.str()}") from None
-        raise BrokerTrouble(f"{error.name()}: {error.str()}") from None
 
 
 def _with_offsets(partitions: Iterable[TopicPartition]) -> Iterator[tuple[Partition, TopicPartition]]:
@@ -136,13 +103,13 @@ class Confluent:
         }
         return {name: value for name, value in (common | own | settings.client_options).items() if value is not None}
 
-    @_translated()
-    def admin(self) -> "_Admin":
-        admin = _Admin(AdminClient(self._config({})), self._settings.broker_timeout)
+    @translated()
+    def admin(self) -> ConfluentAdmin:
+        admin = ConfluentAdmin(AdminClient(self._config({})), self._settings.broker_timeout)
         admin.describe([])  # librdkafka connects lazily
         return admin
 
-    @_translated()
+    @translated()
     def member(self, group: str, topics: Sequence[str]) -> "_Member":
         session_ms = int(self._settings.session_timeout * 1000)
         own = {
@@ -153,12 +120,12 @@ class Confluent:
         }
         return _Member(self._consumer(group, own), topics)
 
-    @_translated()
+    @translated()
     def reader(self, group: str) -> "_Reader":
         own = {"auto.offset.reset": "earliest", "fetch.max.bytes": 8 * 2**20}
         return _Reader(self._consumer(group, own), self._settings.broker_timeout)
 
-    @_translated()
+    @translated()
     def input_reader(self, group: str) -> "_Reader":
         # The second size limits nothing that a consumer reads, but the first may not be below it.
         own = {"auto.offset.reset": "error", "fetch.max.bytes": _INPUT_FETCH_BYTES, "message.max.bytes": 1000}
@@ -176,7 +143,7 @@ class Confluent:
         }
         return Consumer(self._config(common | own))
 
-    @_translated()
+    @translated()
     def producer(self, transactional_id: str, batch_bytes: int, timeout: float) -> "_Producer":
         own = {
             "transactional.id": transactional_id,
@@ -195,73 +162,6 @@ class Confluent:
         return _Producer(producer, timeout)
 
 
-class _Admin:
-    def __init__(self, admin: AdminClient, timeout: float) -> None:
-        self._admin, self._timeout = admin, timeout
-
-    @_translated()
-    def describe(self, topics: Sequence[str]) -> dict[str, TopicFacts]:
-        self._admin.poll(0)
-        found = self._admin.list_topics(timeout=self._timeout).topics
-        resources = [ConfigResource("topic", name) for name in topics if name in found and found[name].partitions]
-        answers = self._admin.describe_configs(resources, request_timeout=self._timeout) if resources else {}
-        facts = {}
-        for resource, answer in answers.items():
-            config = {} if answer.exception() else {key: entry.value for key, entry in answer.result().items()}
-            facts[resource.name] = TopicFacts(len(found[resource.name].partitions), config)
-        return facts
-
-    @_translated()
-    def identify(self, topics: Sequence[str]) -> dict[str, str]:
-        self._admin.poll(0)
-        ids = {}
-        answers = self._admin.describe_topics(TopicCollection(list(topics)), request_timeout=self._timeout)
-        for name, answer in answers.items():
-            error = answer.exception()
-            if not error or error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
-                found = answer.result().topic_id
-                bits = struct.pack(">qq", found.get_most_significant_bits(), found.get_least_significant_bits())
-                ids[name] = bits.hex() if any(bits) else ""
-        return ids
-
-    @_translated()
-    def create(self, topic: str, partitions: int, replication: int, config: Mapping[str, str], trial: bool) -> None:
-        wanted = NewTopic(topic, partitions, replication, config=dict(config))
-        answers = self._admin.create_topics([wanted], request_timeout=self._timeout, validate_only=trial)
-        error = answers[topic].exception()
-        if error and error.args[0].code() in _REFUSALS:
-            raise TopicRefused(error.args[0].str())
-        if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
-            raise error
-
-    @_translated()
-    def delete_group(self, group: str) -> None:
-        self._admin.delete_consumer_groups([group], request_timeout=self._timeout)[group].exception()
-
-    def first_offsets(self, partitions: Iterable[Partition]) -> Offsets:
-        return self._offsets(partitions, OffsetSpec.earliest())
-
-    def end_offsets(self, partitions: Iterable[Partition]) -> Offsets:
-        return self._offsets(partitions, OffsetSpec.latest())
-
-    @_translated()
-    def _offsets(self, partitions: Iterable[Partition], which: Any) -> Offsets:
-        self._admin.poll(0)
-        if not (asked := {TopicPartition(*partition): which for partition in partitions}):
-            return {}
-        level = IsolationLevel.READ_UNCOMMITTED
-        answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=self._timeout)
-        offsets = {(found.topic, found.partition): answer.result().offset for found, answer in answers.items()}
-        # When a leader does not answer, librdkafka reports no error, and the offset is negative.
-        if min(offsets.values()) < 0:
-            raise BrokerTrouble(f"No answer from a partition's leader in {self._timeout:g} s while listing offsets.")
-        return offsets
-
-    def close(self) -> None:
-        """librdkafka closes a client when the last reference to it goes."""
-        del self._admin
-
-
 class _Member:
     def __init__(self, consumer: Consumer, topics: Sequence[str]) -> None:
         self._consumer = consumer
@@ -276,7 +176,7 @@ class _Member:
     def _taken(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         self.ownership = None
 
-    @_translated()
+    @translated()
     def poll(self, timeout: float) -> None:
         # With nothing assigned, only an error can come.
         if (message := self._consumer.poll(timeout)) is not None:
@@ -303,12 +203,12 @@ class _Reader:
         self._starts: Offsets = {}
         self._error: KafkaError | None = None  # that came behind records, which are returned first
 
-    @_translated()
+    @translated()
     def read_from(self, offsets: Offsets) -> None:
         self._starts, self._error = dict(offsets), None
         self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in offsets.items()])
 
-    @_translated()
+    @translated()
     def poll(self, timeout: float, most: int) -> Sequence[Record]:
         records: list[_Record] = []
         size = 0
@@ -326,12 +226,12 @@ class _Reader:
             raise KafkaException(self._error)
         return records
 
-    @_translated()
+    @translated()
     def positions(self) -> Offsets:
         read = self._consumer.position([TopicPartition(*partition) for partition in self._starts])
         return self._starts | {at: max(found.offset, self._starts[at]) for at, found in _with_offsets(read)}
 
-    @_translated()
+    @translated()
     def committed(self, partitions: Collection[Partition]) -> Marks:
         self._consumer.poll(0)  # fetches an OAUTHBEARER token; nothing is assigned yet
         answers = self._consumer.committed([TopicPartition(*partition) for partition in partitions], self._timeout)
@@ -348,11 +248,11 @@ class _Producer:
     def __init__(self, producer: Producer, timeout: float) -> None:
         self._producer, self._timeout = producer, timeout
 
-    @_translated()
+    @translated()
     def begin(self) -> None:
         self._producer.begin_transaction()
 
-    @_translated()
+    @translated()
     def write(self, writes: Writes) -> Offsets:
         # librdkafka refuses to commit after any failed delivery, so only each partition's last needs a report.
         reports: list[tuple[Any, Any]] = []
@@ -374,16 +274,16 @@ class _Producer:
                 raise KafkaException(error)
         return {(message.topic(), message.partition()): message.offset() for _, message in reports}
 
-    @_translated()
+    @translated()
     def write_offsets(self, marks: Marks, membership: object) -> None:
         offsets = [TopicPartition(*partition, *mark) for partition, mark in marks.items()]
         self._producer.send_offsets_to_transaction(offsets, membership, self._timeout)
 
-    @_translated()
+    @translated()
     def commit(self) -> None:
         self._producer.commit_transaction(self._timeout)
 
-    @_translated()
+    @translated()
     def abort(self) -> None:
         self._producer.abort_transaction(self._timeout)
 
