@@ -201,7 +201,7 @@ class Schedule:
         if not self.live():
             self.join()
         world.run_until_idle()
-        self.replay()
+        self.last_replay = self.replay()
         world.run_until_idle()
         if self.has_shadow:
             world.run_until_idle("shadow")
@@ -215,7 +215,7 @@ class Schedule:
         places = {(letter["topic"], letter["partition"], letter["offset"]) for letter in letters}
         replayed = sum(record.key == b"junk" for record in world.records("routed"))
         assert len(letters) == len(places) == self.junk + replayed
-        assert len(letters) - replayed == self.junk <= replayed
+        assert self.last_replay.sent == self.junk  # more, had any letter been replayed twice
 
     def live(self):
         return [worker for worker in self.world.workers if not hasattr(worker, "is_shadow")]
@@ -333,4 +333,4 @@ class Schedule:
 
         line.trap = trap
         with suppress(BrokerTrouble):
-            replay_dead_letters(self.world.settings, line.client, [Reason.INVALID_JSON], complain=None)
+            return replay_dead_letters(self.world.settings, line.client, [Reason.INVALID_JSON], complain=None)

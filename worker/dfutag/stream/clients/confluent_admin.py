@@ -4,22 +4,11 @@ import struct
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from confluent_kafka import (
-    IsolationLevel,
-    KafkaError,
-    TopicCollection,
-    TopicPartition,
-)
+from confluent_kafka import IsolationLevel, KafkaError, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic, OffsetSpec
 
 from dfutag.stream.clients.confluent_errors import translated
-from dfutag.stream.clients.protocols import (
-    BrokerTrouble,
-    Offsets,
-    Partition,
-    TopicFacts,
-    TopicRefused,
-)
+from dfutag.stream.clients.protocols import BrokerTrouble, Offsets, Partition, TopicFacts, TopicRefused
 
 _REFUSALS = (
     KafkaError.POLICY_VIOLATION,

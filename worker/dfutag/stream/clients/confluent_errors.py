@@ -3,17 +3,10 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from confluent_kafka import (
-    KafkaError,
-    KafkaException,
-)
+from confluent_kafka import KafkaError, KafkaException
 
 from dfutag.schemas.errors import DfutagError
-from dfutag.stream.clients.protocols import (
-    AccessRefused,
-    BrokerTrouble,
-    OffsetGone,
-)
+from dfutag.stream.clients.protocols import AccessRefused, BrokerTrouble, OffsetGone
 
 
 @contextmanager
