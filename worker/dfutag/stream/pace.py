@@ -18,9 +18,8 @@ class Pace:
     @property
     def timeout(self) -> float:
         """For the next producer. What one record makes cannot be divided, so each time that it fails, this doubles."""
-        return max(
-            min(self._usual_timeout * 2.0 ** self._recent_lone_failures(), _LONGEST_TIMEOUT), self._usual_timeout
-        )
+        doubled = self._usual_timeout * 2.0 ** self._recent_lone_failures()
+        return max(min(doubled, _LONGEST_TIMEOUT), self._usual_timeout)
 
     @property
     def has_no_more_time(self) -> bool:

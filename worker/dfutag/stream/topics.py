@@ -120,7 +120,7 @@ def _check_state_is_there(client: Client, admin: Admin, settings: Settings, topi
         return bool(topic and any(admin.end_offsets(topic.all_partitions()).values()))
 
     inputs = [at for role in topics.keys() & {"inbox", "events"} for at in topics[role].all_partitions()]
-    if is_used(topics.get("changelog")) or not inputs:
+    if not inputs or is_used(topics.get("changelog")):
         return
     with closing(client.reader(settings.group_id)) as reader:
         marks = reader.committed(inputs).values()
