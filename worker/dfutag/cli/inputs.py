@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from os.path import normpath
 from pathlib import Path
 from queue import Queue
 from threading import Thread
@@ -30,8 +29,6 @@ class Inputs:
         hidden = not (show_progress and console.is_terminal) or _STDIN in self._files
         columns = *Progress.get_default_columns(), DownloadColumn()
         self._progress = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden)
-        # By the first alone, since a pattern may match more files each time.
-        self.name = "-" if paths[0] == _STDIN else normpath(paths[0].absolute())
         self.is_pipe = _STDIN in self._files and not sys.stdin.seekable()
         self.rejected = 0
 

@@ -1,6 +1,7 @@
 """`dfutag send`."""
 
 import sys
+from os.path import normpath
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,9 @@ def command(files: tuple[Path, ...], from_the_start: bool, **flags: Any) -> None
     from dfutag.stream.sending import Source, send_events
 
     inputs, settings = Inputs(files, show_progress=True), load_settings(**flags)
-    source = Source(inputs.name, inputs.is_pipe, from_the_start)
+    # Named by the first file alone, since a pattern may match more files each time.
+    name = "-" if files[0] == Path("-") else normpath(files[0].absolute())
+    source = Source(name, inputs.is_pipe, from_the_start)
     sent = send_events(settings, client_for(settings), source, inputs.batches(), inputs.report, complain)
     resumed = f", after the {sent.before:,} that an interrupted run had sent" if sent.before else ""
     click.echo(f"Sent {sent.now:,} {'event' if sent.now == 1 else 'events'}{resumed}.", err=True)
