@@ -14,11 +14,16 @@ pytestmark = [
 
 
 def test_no_record_takes_a_worker_past_700_megabytes(rig):
-    worker = rig.start_worker().await_ready()
-    costs = {name: cost_of([record()], rig, worker) for name, record in RECORDS.items()}
+    costs, names = {}, list(RECORDS)
+    # The bulky records get a worker of their own, so that the result does not turn on what the wordy ones have cached.
+    bulky = names.index("50 MB of empty lists")
+    for some in (names[:bulky], names[bulky:]):
+        worker = rig.start_worker().await_ready()
+        costs |= {name: cost_of([RECORDS[name]()], rig, worker) for name in some}
+        assert worker.metric("dfutag_dead_letters_total", reason="internal_error") == 0
+        worker.stop()
     assert {name: cost for name, cost in costs.items() if cost.peak_megabytes >= 700} == {}
     assert {costs[name].outcome for name in costs if name.startswith("the most")} == {"tagged"}
-    assert worker.metric("dfutag_dead_letters_total", reason="internal_error") == 0
 
 
 def test_no_backlog_takes_a_worker_past_a_gigabyte(rig):
