@@ -7,7 +7,11 @@ import pytest
 from dfutag.schemas.errors import DfutagError
 from dfutag.stream.clients.choice import client_for
 from dfutag.stream.clients.embedded import free_port
+from dfutag.stream.clients.protocols import BrokerTrouble
+from dfutag.stream.worker import Worker
 from tests.support.rig import Rig
+from tests.support.samples import traffic
+from tests.support.simulation import Line
 
 
 def assert_one_line(result, *words):
@@ -76,3 +80,20 @@ def test_topics_that_would_lose_something_are_refused(rig, role, partitions, pol
     rig.create_topic(role, partitions, cleanup_policy=policy)
     with pytest.raises(DfutagError, match=way_out):
         rig.create_topics()
+
+
+@pytest.mark.parametrize("call", ["describe", "committed", "member"])
+def test_trouble_just_after_kafka_is_first_reached_is_waited_out(world, call):
+    line, strikes = Line(world.kafka), [BrokerTrouble("Not coordinator")]
+
+    def trap(name, real, arguments):
+        if name == call and strikes:
+            raise strikes.pop()
+        return real()
+
+    line.trap = trap
+    world.workers.append(Worker(world.settings, line.client, pipeline=world.pipeline))
+    world.send(events := traffic(10))
+    world.run_until_idle()
+    assert not strikes
+    assert world.published() == world.offline(events)

@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import pytest
+from confluent_kafka import KafkaError, KafkaException
 
 from dfutag.stream.clients.choice import client_for
 from dfutag.stream.clients.protocols import POLL_BYTES, BrokerTrouble, Mark, OffsetGone
 from dfutag.stream.provisioning import await_topics
 from dfutag.stream.reading import read_between
 from dfutag.stream.transaction import commit
+from tests.support.faulty import OnCall, Spy
 from tests.support.memory_kafka import MemoryKafka
 from tests.support.rig import wait_for
 
@@ -220,3 +222,17 @@ def test_the_two_clients_agree_on_notes_and_topic_ids(rig, names):
         commit(one.producer(), 30, {}, marks, one.open(one.client.reader(one.name)).membership())
         assert other.marks() == marks
         assert other.admin.identify([one.name]) == one.admin.identify([one.name])
+
+
+@REAL
+def test_confluent_asks_for_offsets_again_while_their_coordinator_moves(rig):
+    def not_coordinator(*_):
+        raise KafkaException(KafkaError(KafkaError.NOT_COORDINATOR))
+
+    with ExitStack() as opened:
+        kafka = Backend(client_for(rig.settings(client="confluent")), rig.topic("events"), opened)
+        reader = kafka.open(kafka.client.reader(kafka.name))
+        commit(kafka.producer(), 30, {}, marks := {kafka.first: Mark(3)}, reader.membership())
+        reader._consumer = Spy(reader._consumer, committed=(hook := OnCall(1, not_coordinator)))
+        assert reader.committed(marks) == marks
+        assert hook.struck

@@ -5,7 +5,6 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 
 from dfutag.schemas.settings import Settings
-from dfutag.stream.clients.choice import connect
 from dfutag.stream.clients.protocols import Admin, BrokerTrouble, Client, Member
 from dfutag.stream.topics import Topics, open_topics
 
@@ -26,9 +25,8 @@ class Session:
 
 
 @contextmanager
-def open_session(settings: Settings, client: Client) -> Iterator[Session]:
-    with closing(connect(client, settings)) as admin:
-        topics = open_topics(client, admin, settings)
-        # The routed topic is not shared out by the group: each partition goes with the same one of events.
-        with closing(client.member(settings.group_id, [topics.inbox.name, topics.events.name])) as member:
-            yield Session(settings, client, admin, topics, member)
+def open_session(settings: Settings, client: Client, admin: Admin) -> Iterator[Session]:
+    topics = open_topics(client, admin, settings)
+    # The routed topic is not shared out by the group: each partition goes with the same one of events.
+    with closing(client.member(settings.group_id, [topics.inbox.name, topics.events.name])) as member:
+        yield Session(settings, client, admin, topics, member)

@@ -18,7 +18,7 @@ from dfutag.models import Models
 from dfutag.pipeline.pipeline import Pipeline
 from dfutag.schemas.settings import Settings
 from dfutag.stream.assignment import Assignment
-from dfutag.stream.clients.choice import client_for
+from dfutag.stream.clients.choice import client_for, connect
 from dfutag.stream.clients.protocols import MAX_POLL_INTERVAL, BrokerTrouble, Client, Ownership
 from dfutag.stream.faults import Faults
 from dfutag.stream.observe.health import Health, Phase
@@ -120,8 +120,11 @@ class Worker:
         return Phase.RUNNING
 
     def _connect(self) -> Phase:
-        self._session = self._of_session.enter_context(open_session(self._settings, self._client))
-        self._has_connected, self._joining_since = True, time.monotonic()
+        admin = self._of_session.enter_context(closing(connect(self._client, self._settings)))
+        # The address and the credentials are right, so from here on trouble is Kafka's, and passes.
+        self._has_connected = True
+        self._session = self._of_session.enter_context(open_session(self._settings, self._client, admin))
+        self._joining_since = time.monotonic()
         return Phase.JOINING
 
     def _join(self, session: Session) -> Phase:

@@ -40,6 +40,14 @@ _TOKEN_SECONDS = 60  # after which the token file is read again
 # librdkafka decompresses all of a fetch at once, and zstd can shrink a mail ten thousand times. A broker always sends
 # one whole batch, however large.
 _INPUT_FETCH_BYTES = 16 * 2**10
+# librdkafka gives up on these at once, though they last only while a coordinator starts or moves.
+_ASK_AGAIN = (
+    KafkaError.NOT_COORDINATOR,
+    KafkaError.COORDINATOR_NOT_AVAILABLE,
+    KafkaError.COORDINATOR_LOAD_IN_PROGRESS,
+    KafkaError.UNSTABLE_OFFSET_COMMIT,
+)
+_RETRY_SECONDS = 0.1
 
 
 def _with_offsets(partitions: Iterable[TopicPartition]) -> Iterator[tuple[Partition, TopicPartition]]:
@@ -228,8 +236,15 @@ class _Reader:
     @translated()
     def committed(self, partitions: Collection[Partition]) -> Marks:
         self._consumer.poll(0)  # fetches an OAUTHBEARER token; nothing is assigned yet
-        answers = self._consumer.committed([TopicPartition(*partition) for partition in partitions], self._timeout)
-        return {at: Mark(found.offset, _note_of(found)) for at, found in _with_offsets(answers)}
+        asked, deadline = [TopicPartition(*partition) for partition in partitions], time.monotonic() + self._timeout
+        while True:
+            try:
+                answers = self._consumer.committed(asked, max(deadline - time.monotonic(), _RETRY_SECONDS))
+                return {at: Mark(found.offset, _note_of(found)) for at, found in _with_offsets(answers)}
+            except KafkaException as error:
+                if error.args[0].code() not in _ASK_AGAIN or time.monotonic() > deadline:
+                    raise
+            time.sleep(_RETRY_SECONDS)
 
     def membership(self) -> object:
         return self._consumer.consumer_group_metadata()
