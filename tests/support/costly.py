@@ -108,6 +108,11 @@ def cost_of(records, rig, worker, **config):
     return Cost("tagged" if counts()[0] > before[0] else "dead letter", sum(process.cpu_times()[:2]) - cpu, peak)
 
 
+def in_one_batch(codec):
+    """A producer's settings."""
+    return {"compression.type": codec, "message.max.bytes": 10**9, "batch.size": 10**9, "linger.ms": 2_000}
+
+
 def backlog_costs(rig, worker):
     """A compressed mail takes some kilobytes in Kafka, so one fetch could bring them all."""
     mails, junk = [mail("Please sign.\n", attachment=b"\0" * 18_500_000)] * 60, [b"\xff" * RECORD] * 6

@@ -11,19 +11,17 @@ from itertools import count
 from typing import NamedTuple
 
 from dfutag.schemas.headers import filled
-from dfutag.stream.clients.protocols import POLL_BYTES, BrokerTrouble, OffsetGone, Ownership, TopicFacts, size_of
+from dfutag.stream.clients.protocols import (
+    POLL_BYTES,
+    BrokerTrouble,
+    OffsetGone,
+    Ownership,
+    Record,
+    TopicFacts,
+    size_of,
+)
 
 _DEFAULT_CONFIG = {"cleanup.policy": "delete", "max.message.bytes": str(2**20 + 12)}
-
-
-class Record(NamedTuple):
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: list
 
 
 @dataclass(eq=False)

@@ -24,5 +24,5 @@ class DeadLetter(BaseModel):
     key: bytes | None
     value: bytes | None
     headers: list[tuple[str, bytes | None]] = []
-    size: int = Field(description="Of the original value, in bytes.")
-    truncated: bool = Field(description="Whether only a prefix of the record fitted the dead-letter topic.")
+    size: int = Field(description="Of the original value, in bytes; 0 if its batch could not be decompressed.")
+    truncated: bool = Field(description="Whether only a prefix of the record was kept.")

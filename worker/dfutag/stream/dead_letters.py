@@ -12,7 +12,7 @@ from dfutag.schemas.errors import Rejected
 from dfutag.schemas.limits import MAX_RECORD_BYTES
 from dfutag.schemas.settings import Settings
 from dfutag.stream.clients.choice import client_for, connect
-from dfutag.stream.clients.protocols import Record, size_of
+from dfutag.stream.clients.protocols import PREFIX_BYTES, Oversized, Record, size_of
 from dfutag.stream.reading import read_between
 from dfutag.stream.topics import Topic, open_topic
 
@@ -20,22 +20,23 @@ Complain = Callable[[str], None]
 """Is told of each record that had to be passed over."""
 
 _ENVELOPE_BYTES = 6_000
-_PREFIX_BYTES = 2**20  # enough to recognise a record by; a replay needs the original anyway
+_SHORT_LETTER_BYTES = 2 * 2**20
 _LONGEST_DETAIL = 600
 _MOST_BYTES_IN_JSON = 6  # for one of a header's name, if it has to be escaped
 
 
 def dead_letter(record: Record, rejected: Rejected, group: str, topic: Topic, is_short: bool) -> bytes:
     """Always fits the topic: of a record that is too large, a prefix is kept."""
-    largest = min(topic.largest_record, 2 * _PREFIX_BYTES) if is_short else topic.largest_record
+    largest = min(topic.largest_record, _SHORT_LETTER_BYTES) if is_short else topic.largest_record
     room = (largest - _ENVELOPE_BYTES) * 3 // 4  # base64
     room_for_headers = _MOST_BYTES_IN_JSON * size_of(None, None, record.headers)
     headers = record.headers if room_for_headers < room // 2 else ()
     room -= room_for_headers if headers else 0
     key, value = record.key, record.value
     if size_of(key, value, ()) > room or len(value or b"") > MAX_RECORD_BYTES:
-        half = min(room, _PREFIX_BYTES) // 2
+        half = min(room // 2, PREFIX_BYTES)
         key, value = key and key[:half], value and value[:half]
+    is_whole = (key, value, len(headers)) == (record.key, record.value, len(record.headers))
     letter = DeadLetter(
         reason=rejected.reason,
         detail=rejected.detail[:_LONGEST_DETAIL],
@@ -47,8 +48,8 @@ def dead_letter(record: Record, rejected: Rejected, group: str, topic: Topic, is
         key=key,
         value=value,
         headers=list(headers),
-        size=len(record.value or b""),
-        truncated=(key, value, len(headers)) != (record.key, record.value, len(record.headers)),
+        size=record.value_size if isinstance(record, Oversized) else len(record.value or b""),
+        truncated=not is_whole or isinstance(record, Oversized),
     )
     return to_json(letter)
 

@@ -77,7 +77,7 @@ class Processor:
     def _process(self, records: Sequence[Record]) -> int:
         """Commit the first so many, and return how many."""
         started = time.perf_counter()
-        work = self._stages.prepare(records, self._pace.most_bytes, short_letters=self._pace.has_no_more_time)
+        work = self._stages.prepare(records)
         self._commit(work)
         self._health.progressed()
         self._metrics.count(work.tally, time.perf_counter() - started)

@@ -21,6 +21,7 @@ from dfutag.stream.clients.protocols import (
     Client,
     OffsetGone,
     Offsets,
+    Oversized,
     Partition,
     Record,
     Write,
@@ -50,6 +51,11 @@ def replay_dead_letters(
 ) -> Replayed:
     with ExitStack() as opened:
         return _Replay(settings, client, reasons, complain, opened).run()
+
+
+def _is_original(record: Record, letter: DeadLetter) -> bool:
+    value = record.value or b""
+    return letter.size in (0, len(value)) and value.startswith(letter.value or b"")
 
 
 class _Replay:
@@ -122,12 +128,18 @@ class _Replay:
         # One that was rejected on the routed topic already names its origin, if it needs to.
         headers = original.headers if letter.topic == self._routed.name else with_origin(original.headers, letter.topic)
         write = original.key, original.value, headers
-        if size_of(*write) <= self._routed.largest_record:
-            self._add((self._routed.name, letter.partition % self._routed.partitions), write)
+        if isinstance(original, Oversized):
+            self._keep(record, f"{origin} stays a dead letter: it is too large to decompress.")
+        elif size_of(*write) > self._routed.largest_record:
+            self._keep(record, f"{origin} stays a dead letter: raise the max.message.bytes of {self._routed.name}.")
         else:
-            self._complain(f"{origin} stays a dead letter: raise the max.message.bytes of {self._routed.name}.")
-            self._replayed.unsent += 1
-            self._add(at, (record.key, record.value, record.headers))
+            self._add((self._routed.name, letter.partition % self._routed.partitions), write)
+
+    def _keep(self, letter: Record, why: str) -> None:
+        """Written again behind the bookmark, so that a later replay finds it."""
+        self._complain(why)
+        self._replayed.unsent += 1
+        self._add((letter.topic, letter.partition), (letter.key, letter.value, letter.headers))
 
     def _at_origin(self, letter: DeadLetter) -> Record | None:
         admin, origin = self._admin, (letter.topic, letter.partition)
@@ -138,7 +150,7 @@ class _Replay:
             stretch = {origin: letter.offset}, {origin: letter.offset + 1}
             for record in chain.from_iterable(read_between(reader, *stretch, self._settings.broker_timeout)):
                 # The topic may have been created again since, with another record in that place.
-                if len(value := record.value or b"") == letter.size and value.startswith(letter.value or b""):
+                if isinstance(record, Oversized) or _is_original(record, letter):
                     return record
         return None
 

@@ -7,15 +7,17 @@ from itertools import accumulate, islice, takewhile
 from dfutag.intake.decoders import Decoder, json_only, json_or_mail
 from dfutag.mail.threads import thread_of
 from dfutag.pipeline.pipeline import Pipeline, Tagged
-from dfutag.schemas.errors import Rejected
+from dfutag.schemas.errors import Reason, Rejected
 from dfutag.schemas.events import Event, encode_event
+from dfutag.schemas.limits import MAX_RECORD_BYTES
 from dfutag.schemas.state import ThreadState, decode_state
 from dfutag.schemas.units import encode_unit
-from dfutag.stream.clients.protocols import Record, Write, size_of
+from dfutag.stream.clients.protocols import Oversized, Record, Write, size_of
 from dfutag.stream.dead_letters import dead_letter
 from dfutag.stream.faults import Faults
 from dfutag.stream.observe.metrics import Route
 from dfutag.stream.origins import origin_in, without_origin
+from dfutag.stream.pace import Pace
 from dfutag.stream.partitioner import partition_of
 from dfutag.stream.store import Store
 from dfutag.stream.topics import Topics, check_fits
@@ -25,6 +27,7 @@ from dfutag.stream.work import Effect, Work
 # worst takes a few seconds, and no slice is begun after the first half second.
 _SLICE_BYTES = 256 * 2**10
 _PREPARING_SECONDS = 0.5
+_TOO_LARGE = f"once decompressed, the record or its batch is over the limit of {MAX_RECORD_BYTES:,} bytes"
 
 
 class Stages:
@@ -33,22 +36,19 @@ class Stages:
         pipeline: Pipeline,
         decoders: Mapping[str, Decoder],
         faults: Faults,
+        pace: Pace,
         topics: Topics,
         stores: Mapping[int, Store],
         group: str,
     ) -> None:
-        self._pipeline, self._faults, self._topics, self._stores, self._group = pipeline, faults, topics, stores, group
+        self._pipeline, self._faults, self._pace = pipeline, faults, pace
+        self._topics, self._stores, self._group = topics, stores, group
         self._decoders = {topics.events.name: json_only, topics.routed.name: json_only, **decoders}
         self._suspects = 0  # so many of the next records go one at a time, since one of them raised
-        self._short_letters = False
 
-    def prepare(self, records: Sequence[Record], most_bytes: int, short_letters: bool) -> Work:
-        """The work for the first so many records: at least one, and no more than write `most_bytes`.
-
-        With `short_letters`, the dead letter of a large record keeps only its start.
-        """
-        self._short_letters = short_letters
-        work, deadline = Work(), time.monotonic() + _PREPARING_SECONDS
+    def prepare(self, records: Sequence[Record]) -> Work:
+        """The work for the first so many records: at least one, and no more than the pace allows."""
+        work, most_bytes, deadline = Work(), self._pace.most_bytes, time.monotonic() + _PREPARING_SECONDS
         done = work.tally.records
         while len(done) < len(records) and (not done or time.monotonic() < deadline):
             size_before = work.size
@@ -100,6 +100,8 @@ class Stages:
 
     def _receive(self, record: Record, work: Work, states: dict[str, ThreadState]) -> Event | Effect:
         """The event if it is to be tagged here, with its thread's state put in `states`; else what becomes of it."""
+        if isinstance(record, Oversized):
+            return self._reject(record, Rejected(Reason.OVER_LIMIT, _TOO_LARGE))
         try:
             event = self._decoder_for(record)(record.value or b"", record.headers)
             thread_id = event.thread_id or thread_of(event)
@@ -141,6 +143,6 @@ class Stages:
 
     def _reject(self, record: Record, rejected: Rejected) -> Effect:
         topic = self._topics.dead_letters
-        letter = dead_letter(record, rejected, self._group, topic, self._short_letters)
+        letter = dead_letter(record, rejected, self._group, topic, is_short=self._pace.has_no_more_time)
         destination = topic.name, record.partition % topic.partitions
         return Effect(record, rejected.reason, destination, [(None, letter, ())], len(letter))

@@ -146,7 +146,7 @@ class Worker:
         if not assignment.restore.step():
             return Phase.RESTORING
         topics, group = assignment.session.topics, self._settings.group_id
-        stages = Stages(self._pipeline, self._decoders, self._faults, topics, self._stores, group)
+        stages = Stages(self._pipeline, self._decoders, self._faults, self._pace, topics, self._stores, group)
         self._processor = Processor(assignment, stages, self._pace, self.metrics, self.health)
         return Phase.RUNNING
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
-from msgspec import Struct
 
 from dfutag.schemas.files import decode_file
 from dfutag.schemas.headers import MOST_HEADERS, Headers, filled
@@ -19,6 +18,7 @@ from dfutag.stream.clients.confluent_errors import translated
 from dfutag.stream.clients.options import check_client_options
 from dfutag.stream.clients.protocols import (
     LARGEST_BATCH,
+    LARGEST_EXPANSION,
     LARGEST_RECORD,
     MAX_POLL_INTERVAL,
     POLL_BYTES,
@@ -26,6 +26,7 @@ from dfutag.stream.clients.protocols import (
     Mark,
     Marks,
     Offsets,
+    Oversized,
     Ownership,
     Partition,
     Record,
@@ -138,7 +139,7 @@ class Confluent:
             "group.id": group,
             "enable.auto.commit": False,
             "isolation.level": "read_committed",
-            "receive.message.max.bytes": 4 * LARGEST_RECORD,
+            "receive.message.max.bytes": LARGEST_EXPANSION,  # also bounds what zstd may expand to
             "fetch.wait.max.ms": 250,
             "queued.max.messages.kbytes": 16 * 2**10,
             "fetch.queue.backoff.ms": 10,  # at the default of a second, a busy worker runs dry
@@ -188,16 +189,6 @@ class _Member:
         _close(self._consumer)
 
 
-class _Record(Struct, frozen=True, gc=False):
-    topic: str
-    partition: int
-    offset: int
-    timestamp: int
-    key: bytes | None
-    value: bytes | None
-    headers: Headers
-
-
 class _Reader:
     def __init__(self, consumer: Consumer, timeout: float) -> None:
         self._consumer: Any = consumer
@@ -212,21 +203,31 @@ class _Reader:
 
     @translated()
     def poll(self, timeout: float, most: int) -> Sequence[Record]:
-        records: list[_Record] = []
+        records: list[Record] = []
         size = 0
         # One at a time, since `consume` waits to fill its count and takes no heed of size.
         while not self._error and len(records) < most and size < POLL_BYTES:
             if (message := self._consumer.poll(0 if records else timeout)) is None:
                 break
-            self._error = message.error()
-            if not self._error:
+            if not (error := message.error()):
                 key, value, headers = message.key(), message.value(), _headers_of(message)
                 place = message.topic(), message.partition(), message.offset()
-                records.append(_Record(*place, message.timestamp()[1], key, value, headers))
+                records.append(Record(*place, message.timestamp()[1], key, value, headers))
                 size += size_of(key, value, headers)
+            elif error.code() == KafkaError._BAD_COMPRESSION:
+                return [*records, self._pass_over(message.topic(), message.partition(), message.offset())]
+            else:
+                self._error = error
         if self._error and not records:
             raise KafkaException(self._error)
         return records
+
+    def _pass_over(self, topic: str, number: int, batch_start: int) -> Oversized:
+        """The next record of a batch that expands too far. The client would ask for that batch for ever."""
+        offset = max(batch_start, self.positions()[topic, number])
+        self._starts[topic, number] = offset + 1
+        self._consumer.seek(TopicPartition(topic, number, offset + 1))
+        return Oversized(topic, number, offset, int(time.time() * 1000), None, None, ())
 
     @translated()
     def positions(self) -> Offsets:

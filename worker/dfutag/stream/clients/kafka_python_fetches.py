@@ -4,38 +4,60 @@ It fails on a control batch that compaction has emptied (Java's client did too: 
 by a count of records, each of which may be tens of megabytes once it is decompressed.
 """
 
+from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
 from kafka import KafkaConsumer
 from kafka.consumer.fetcher import Fetcher
+from kafka.errors import CorruptRecordError
 
-from dfutag.stream.clients.kafka_python_records import Batches
-from dfutag.stream.clients.protocols import POLL_BYTES
+from dfutag.stream.clients.protocols import POLL_BYTES, Record
+from dfutag.stream.clients.record_batches import legacy_records_in, records_in
 
 
 class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
     room = POLL_BYTES
+    bytes_read: int
+    _last_offset: int | None = None  # of the fetch, once its last batch is reached
 
-    def _unpack_records(self, partition: Any, batches: Any, *deserializers: Any) -> Any:
-        self._batches: Any = Batches(batches)
-        return super()._unpack_records(partition, self._batches, *deserializers)
+    def _unpack_records(self, partition: Any, batches: Any, *_: Any) -> Iterator[Record]:
+        for batch in batches:
+            if self.check_crcs and not batch.validate_crc():
+                raise CorruptRecordError(f"A batch of {partition} at offset {batch.base_offset} fails its checksum.")
+            if batch.magic < 2:
+                yield from self._counted(legacy_records_in(batch, *partition))
+                continue
+            self.leader_epoch = batch.leader_epoch
+            if self._is_committed_data(batch):
+                self._last_offset = None if batches.has_next() else batch.last_offset
+                yield from self._counted(records_in(batch, *partition))
+            self.next_fetch_offset = batch.next_offset  # compaction may have taken its last records
+        self.drain()
 
-    def drain(self) -> None:
-        self._batches = None
-        super().drain()
+    def _counted(self, records: Iterator[tuple[Record, int]]) -> Iterator[Record]:
+        for record, size in records:
+            self.bytes_read += size
+            self.next_fetch_offset = record.offset + 1
+            yield record
 
-    def _contains_abort_marker(self, batch: Any) -> bool:
-        return bool(batch.records_count and super()._contains_abort_marker(batch))
+    def _is_committed_data(self, batch: Any) -> bool:
+        if batch.has_producer_id():
+            self._consume_aborted_transactions_up_to(batch.last_offset)
+        if not batch.is_control_batch:
+            return not self._is_batch_aborted(batch)
+        if batch.records_count and self._contains_abort_marker(batch):
+            self.aborted_producer_ids.discard(batch.producer_id)
+        return False
 
-    def take(self, n: int) -> list[Any]:
+    def take(self, n: int) -> list[Record]:
         self._maybe_raise_next_inline_exception()
         records, full_at = [], self.bytes_read + self.room
         try:
             for record in islice(self.record_iterator, n):
                 records.append(record)
-                # The last batch is taken to its end, which frees the client's two copies of it.
-                if self.bytes_read >= full_at and self._batches.has_next():
+                # Going on from the very last record frees the client's two copies of it.
+                if self.bytes_read >= full_at and record.offset != self._last_offset:
                     break
         except Exception as error:
             if not records:
@@ -54,7 +76,7 @@ class Fetches:
         fetcher._append, fetcher._parse_fetched_data = self._append_while_there_is_room, self._parse_and_let_go
         fetcher.PartitionRecords = _PartitionRecords
 
-    def poll(self, timeout: float, most: int) -> list[Any]:
+    def poll(self, timeout: float, most: int) -> list[Record]:
         self._room = POLL_BYTES
         return [record for records in self._consumer.poll(timeout * 1000, most).values() for record in records]
 

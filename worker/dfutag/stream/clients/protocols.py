@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from msgspec import Struct
+
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.headers import Headers
 from dfutag.schemas.limits import MAX_RECORD_BYTES
@@ -18,6 +20,8 @@ Write = tuple[bytes | None, bytes | None, Headers]
 Writes = Mapping[Partition, Sequence[Write]]
 
 LARGEST_RECORD = MAX_RECORD_BYTES * 3 // 2  # room for the largest message in a dead letter, as base64
+LARGEST_EXPANSION = MAX_RECORD_BYTES * 4  # of a batch that has to be decompressed whole
+PREFIX_BYTES = 512 * 2**10  # of a key or value that is too large to keep: enough to recognise it by
 LARGEST_BATCH = 512 * 2**10
 POLL_BYTES = 2 * 2**20
 MAX_POLL_INTERVAL = 60.0
@@ -42,21 +46,20 @@ class TopicRefused(DfutagError):
     """Never retry with the same settings: the broker, or a policy of its, does not allow such a topic."""
 
 
-class Record(Protocol):
-    @property
-    def topic(self) -> str: ...
-    @property
-    def partition(self) -> int: ...
-    @property
-    def offset(self) -> int: ...
-    @property
-    def timestamp(self) -> int: ...  # milliseconds
-    @property
-    def key(self) -> bytes | None: ...
-    @property
-    def value(self) -> bytes | None: ...
-    @property
-    def headers(self) -> Headers: ...
+class Record(Struct, frozen=True, gc=False):
+    topic: str
+    partition: int
+    offset: int
+    timestamp: int  # milliseconds
+    key: bytes | None
+    value: bytes | None
+    headers: Headers
+
+
+class Oversized(Record, frozen=True, gc=False):
+    """Stands for a record that is too large to hold once decompressed. Key and value are at most their starts."""
+
+    value_size: int = 0  # of the whole; 0 if the record could not be told from the rest of its batch
 
 
 def size_of(key: bytes | None, value: bytes | None, headers: Headers) -> int:
@@ -111,7 +114,7 @@ class Reader(Protocol):
         """Read exactly these partitions. A later call may move on in one, but not back."""
 
     def poll(self, timeout: float, most: int) -> Sequence[Record]:
-        """Return as soon as there is any record, and stop within the batch that passes `POLL_BYTES`, decompressed."""
+        """Return as soon as there is any record, and stop at the one that passes `POLL_BYTES`, decompressed."""
 
     def positions(self) -> Offsets:
         """The next offset to read, past any transaction markers."""
