@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from dfutag.schemas.limits import MAX_SEARCHED_UNITS
 from dfutag.stream.clients.protocols import size_of
 from tests.support.rig import offline, total
 
@@ -53,6 +54,23 @@ def test_one_message_that_cannot_be_divided_is_given_more_time(world):
         world.run(1)
     assert "mail-0" in world.published()
     world.run_until_idle()
+    assert world.published() == world.offline(events)
+
+
+def test_a_slow_model_never_keeps_a_worker_from_its_group_for_long(world, monkeypatch):
+    def tag_slowly(batch, real=(model := world.pipeline.models["turn"]).tag):
+        world.clock.sleep(0.004 * len(batch.units))
+        return real(batch)
+
+    monkeypatch.setattr(model, "tag", tag_slowly)
+    monkeypatch.setattr(model, "most_units", MAX_SEARCHED_UNITS)
+    worker, steps = world.start_worker(), []
+    world.send(events := [{"type": "turn", "thread_id": "call", "units": ["Go."] * 100}] * 50)
+    while len(world.records("units")) < 5_000:
+        began = world.clock.now
+        world.step(worker)
+        steps.append(world.clock.now - began)
+    assert 1 < max(steps) < 3
     assert world.published() == world.offline(events)
 
 

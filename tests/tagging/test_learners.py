@@ -10,6 +10,7 @@ import dfutag
 from dfutag import learners
 from dfutag.models import Models, load_bundle
 from dfutag.schemas.corpus import LabelledThread
+from dfutag.schemas.errors import Rejected
 from dfutag.schemas.events import Turn
 from dfutag.schemas.manifest import MemoryOptions
 from dfutag.schemas.tagging_settings import TaggingSettings
@@ -81,6 +82,13 @@ def test_unknown_empty_and_huge_units_get_an_act(folder):
         unit.act in ("sd", "qy", "b", "ny") and 0 <= unit.confidence <= 1
         for unit in dfutag.Tagger(turn_model=folder).tag(event)
     )
+
+
+def test_a_message_may_have_as_many_units_as_its_model_allows_and_no_more(folder):
+    most, tagger = Models(TaggingSettings(turn_model=folder))["turn"].most_units, dfutag.Tagger(turn_model=folder)
+    assert len(tagger.tag(Turn(thread_id="a", units=["Yes."] * most))) == most
+    with pytest.raises(Rejected, match=f"the limit is {most:,}"):
+        tagger.tag(Turn(thread_id="a", text="Please sign. " * (most + 1)))
 
 
 def test_an_act_with_one_example_trains(learner):

@@ -17,7 +17,7 @@ from dfutag.schemas.errors import Rejected
 from dfutag.schemas.events import Event
 
 _BATCH_EVENTS, _BATCH_BYTES = 2_000, 4 * 2**20
-_STDIN = Path("-")
+STDIN = Path("-")
 
 
 class Inputs:
@@ -26,14 +26,14 @@ class Inputs:
     def __init__(self, paths: Sequence[Path], show_progress: bool) -> None:
         self._files = [file for path in paths for file in (message_files(path) if path.is_dir() else [path])]
         console = Console(stderr=True)
-        hidden = not (show_progress and console.is_terminal) or _STDIN in self._files
+        hidden = not (show_progress and console.is_terminal) or STDIN in self._files
         columns = *Progress.get_default_columns(), DownloadColumn()
         self._progress = Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=hidden)
-        self.is_pipe = _STDIN in self._files and not sys.stdin.seekable()
+        self.is_pipe = STDIN in self._files and not sys.stdin.seekable()
         self.rejected = 0
 
     def batches(self) -> Iterator[tuple[list[Origin], list[Event]]]:
-        total = sum(file.stat().st_size for file in self._files if file != _STDIN)
+        total = sum(file.stat().st_size for file in self._files if file != STDIN)
         with self._progress:
             task = self._progress.add_task("Reading", total=total)
             for raws in _as_they_come(self._records()) if self.is_pipe else _in_batches(self._records()):
@@ -50,13 +50,13 @@ class Inputs:
 
     def report(self, origin: Origin, rejected: Rejected) -> None:
         file, counted_in, number = origin
-        place = f"{'standard input' if file == _STDIN else file}{f', {counted_in} {number}' if number else ''}"
+        place = f"{'standard input' if file == STDIN else file}{f', {counted_in} {number}' if number else ''}"
         complain(f"{place}: {rejected.detail}")
         self.rejected += 1
 
     def _records(self) -> Iterator[Entry]:
         for path in self._files:
-            with open(sys.stdin.fileno(), "rb", closefd=False) if path == _STDIN else path.open("rb") as file:
+            with open(sys.stdin.fileno(), "rb", closefd=False) if path == STDIN else path.open("rb") as file:
                 yield from entries_of(path, file)
 
 

@@ -20,7 +20,10 @@ _DRAIN_SECONDS = 4.5
 @click.option("--http-port", metavar="PORT", help="For /metrics, /healthz and /readyz. Default: 9464.")
 @click.option("--http-host", metavar="ADDRESS", help="Default: 127.0.0.1.")
 @click.option(
-    "--accept-lost-state", is_flag=True, default=None, help="If the changelog is lost, carry on with threads afresh."
+    "--accept-lost-state",
+    is_flag=True,
+    default=None,
+    help="Carry on if the changelog or routed topic is lost.",
 )
 @model_options
 @config_option

@@ -16,7 +16,7 @@ from dfutag.schemas.limits import check_limit
 
 END_OF_HEADERS = re.compile(rb"\n\r?\n")
 
-_BOUNDARY = re.compile(r';\s*+boundary(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"|([^;]*+))', re.IGNORECASE)
+_PARAMETER = r';\s*+{name}(\*\d*+\*?)?\s*+=\s*+(?:"([^"]*+)"|([^;]*+))'
 _PART_HEADER_BYTES = 16 * 2**10  # a part that seems to have more has lost the blank line above its content
 
 
@@ -55,6 +55,15 @@ class Part:
             check_limit(max(map(len, head.split(b"\n"))), limits.MAX_HEADER_LINE_BYTES, "bytes in a header's line")
         return head
 
+    def parameter(self, name: str) -> str | None:
+        """Of the Content-Type. The standard library's reading takes quadratic time, and raises on others' faults."""
+        matches = re.findall(_PARAMETER.format(name=name), self.headers.get("content-type", ""), re.IGNORECASE)
+        found: list[tuple[str, str]] = [(star, quoted or bare.strip()) for star, quoted, bare in matches]
+        if plain := [value for star, value in found if not star]:
+            return plain[-1]
+        # In pieces, or after a charset and a language (RFC 2231).
+        return unquote("".join(value for _, value in found).split("'", 2)[-1]) if found else None
+
     def content(self) -> bytes:
         """Of a part that is not a multipart, with its transfer encoding undone."""
         self._checked_headers(self._head_end, self._body)
@@ -63,7 +72,7 @@ class Part:
     def children(self) -> Iterator["Part"]:
         """Of a multipart; none if its boundary is missing or wrong."""
         raw, end = self._raw, self._end
-        if (boundary := _boundary_in(self.headers.get("content-type", ""))) is None:
+        if (boundary := self.parameter("boundary")) is None:
             return
         self.count(end - self._body, limits.MAX_NESTED_BYTES, "bytes, counted once for each multipart around them")
         delimiter = b"\n--" + boundary.encode(errors="replace")
@@ -75,14 +84,3 @@ class Part:
             # The line break before a delimiter belongs to it.
             stop = end if found < 0 else max(found - raw.endswith(b"\r", start, found), start)
             yield Part(raw, start, stop, self)
-
-
-def _boundary_in(content_type: str) -> str | None:
-    """The standard library's reading takes quadratic time, and raises on faults in the other parameters."""
-    found: list[tuple[str, str]] = [
-        (star, quoted or bare.strip()) for star, quoted, bare in _BOUNDARY.findall(content_type)
-    ]
-    if plain := [value for star, value in found if not star]:
-        return plain[-1]
-    # In pieces, or after a charset and a language (RFC 2231).
-    return unquote("".join(value for _, value in found).split("'", 2)[-1]) if found else None

@@ -28,7 +28,7 @@ _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?\s*+(?:From [^\n:][^\n]*\n)?")
 # A header that was folded without indenting, which would turn the headers after it into body text.
 _STRAY_LINE = re.compile(rb"\n(?![!-9;-~]++ ?:|\s)(?=(?:[^\n]++\n){1,3}[\w-]++:)")
 _INLINE_IMAGE = re.compile(rb";base64,[A-Za-z0-9+/=\s&#;%]{100,}+")  # some clients escape it
-_PARAMETER = re.compile(r""";\s*([\w-]+)\s*=\s*["']?([^\s"';]*)""")
+_WORD = re.compile(r"""[^\s"']+""")
 
 
 def parse_message(raw: bytes) -> Event:
@@ -97,19 +97,24 @@ def _text_of(part: Part) -> str:
         return "\n".join(filter(None, map(_text_of, inline)))
     if part.kind not in ("text/plain", "text/html", "text", ""):
         return ""
-    parameters = dict(_PARAMETER.findall(part.headers.get("content-type", "").lower()))
     content = part.content()
     if part.kind == "text/html" and len(content) > MAX_BODY_CHARS:
         content = _INLINE_IMAGE.sub(b"", content)
     # No charset has more than four bytes in a character.
     check_limit(len(content) // 4, MAX_BODY_CHARS, "characters")
-    text = _decoded(content, parameters.get("charset") or "utf-8")
+    text = _decoded(content, _keyword(part, "charset") or "utf-8")
     if part.kind == "text/html":
         part.count(len(text), MAX_HTML_CHARS, "characters of HTML")
         part.count(text.count("<"), MAX_HTML_TAGS, "HTML tags")
         return html_to_text(text)
     part.count(len(text), MAX_BODY_CHARS, "characters")
-    return _unflowed(text, parameters.get("delsp") == "yes") if parameters.get("format") == "flowed" else text
+    return _unflowed(text, _keyword(part, "delsp") == "yes") if _keyword(part, "format") == "flowed" else text
+
+
+def _keyword(part: Part, parameter: str) -> str | None:
+    """Without the stray quotes and comments that some clients put around it."""
+    found = _WORD.search(part.parameter(parameter) or "")
+    return found[0].lower() if found else None
 
 
 def _decoded(content: bytes, charset: str) -> str:

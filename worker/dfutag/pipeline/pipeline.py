@@ -5,6 +5,7 @@ are divided into batches.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 
 from msgspec import Struct
 
@@ -53,9 +54,12 @@ class Pipeline:
 
     def tag(self, events: Iterable[Event], states: Mapping[str, ThreadState]) -> list[Outcome]:
         """An outcome for each event, in order. `states` is only read."""
-        outcomes: list[Outcome] = []
+        return list(chain.from_iterable(self.tag_in_portions(events, states)))
+
+    def tag_in_portions(self, events: Iterable[Event], states: Mapping[str, ThreadState]) -> Iterator[list[Outcome]]:
+        """The same outcomes, a bounded piece of work at a time. The caller may stop after any."""
         changed: dict[str, ThreadState] = {}
-        for portion in _cut_in_portions(events):
+        for portion in _cut_in_portions(events, self.models):
             cuts = [one for one in portion if isinstance(one, Cut)]
             known = {c.thread_id: state for c in cuts if (state := changed.get(c.thread_id) or states.get(c.thread_id))}
             admitted = admit(cuts, known)
@@ -64,12 +68,7 @@ class Pipeline:
 
             # Back into the order of the events, among the rejects and the duplicates.
             messages, results = iter(admitted), iter(tagged)
-            for one in portion:
-                if isinstance(one, Rejected):
-                    outcomes.append(one)
-                else:
-                    outcomes.append(next(results) if next(messages) else None)
-        return outcomes
+            yield [one if isinstance(one, Rejected) else next(results) if next(messages) else None for one in portion]
 
     def _tag(self, messages: Sequence[Message], states: Mapping[str, ThreadState]) -> list[Tagged]:
         linked = link(messages, states)
@@ -99,18 +98,19 @@ class Pipeline:
         return labels, histories
 
 
-def _cut_in_portions(events: Iterable[Event]) -> Iterator[list[Cut | Rejected]]:
+def _cut_in_portions(events: Iterable[Event], models: Mapping[EventType, Tagger]) -> Iterator[list[Cut | Rejected]]:
     portion: list[Cut | Rejected] = []
     units = chars = 0
     for event in events:
+        most_units = models[event.type].most_units
         try:
-            portion.append(one := cut(event))
+            portion.append(one := cut(event, most_units))
         except Rejected as rejected:
             # Its traceback would keep all that was made of an oversize message alive.
             portion.append(rejected.with_traceback(None))
             continue
         units, chars = units + len(one.texts), chars + sum(map(len, one.texts))
-        if units >= _UNITS_AT_ONCE or chars >= _CHARS_AT_ONCE:
+        if units >= _UNITS_AT_ONCE or units >= most_units or chars >= _CHARS_AT_ONCE:
             yield portion
             portion, units, chars = [], 0, 0
     yield portion

@@ -1,7 +1,6 @@
 """Every limit on input. Each is set above real traffic, and docs/contract.md lists them.
 
-Together they keep the costliest record within 700 MB and 5 s under SVM models;
-`make bench ONLY=worst_records` measures that.
+Together they keep the costliest record within 700 MB and 5 s; `make bench ONLY=worst_records` measures that.
 """
 
 from dfutag.schemas.errors import Reason, Rejected
@@ -16,6 +15,7 @@ MAX_TAGGED_CHARS = 1_000_000  # of a body, once quotes and boilerplate are left 
 MAX_TAGGED_TOKENS = 200_000  # words, numbers and marks in that text
 MAX_DISTINCT_TOKENS = 50_000  # a new word costs far more than a known one
 MAX_UNITS = 10_000  # in one message
+MAX_SEARCHED_UNITS = 500  # in one message for a memory model, which searches its training set for each
 MAX_UNIT_CHARS = 20_000  # a longer run of text is cut at a space; a longer item of `units` is rejected
 MAX_COPIED_BYTES = 16 * 2**20  # metadata, ids and speaker, times the units that each carry a copy
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dfutag.schemas.errors import DfutagError
 from dfutag.schemas.positions import Position, encode_position, position_key
 from dfutag.schemas.settings import Settings
-from dfutag.stream.clients.protocols import Mark, Marks, Offsets, Partition
+from dfutag.stream.clients.protocols import Marks, Offsets, Partition
 from dfutag.stream.marks import is_copy
 from dfutag.stream.store import Store
 from dfutag.stream.topics import LostState, Topic, Topics
@@ -27,14 +27,13 @@ def position_entry(group: str, reader: str, topic: Topic, number: int, offset: i
     return position_key(reader, topic.name, number), encode_position(position)
 
 
-def stored_offset(store: Store, reader: str, topic: Topic, number: int) -> int | None:
-    position = store.position(reader, topic.name, number)
-    if position is None:
+def offset_in(position: Position | None, topic: Topic) -> int | None:
+    """None if the position is that of an earlier topic with the same name."""
+    if position and position.topic_id and topic.id and position.topic_id != topic.id:
+        where = {"topic": topic.name, "partition": position.partition}
+        log.warning("The topic was deleted and created again", extra=where)
         return None
-    if position.topic_id and topic.id and position.topic_id != topic.id:
-        log.warning("The topic was deleted and created again", extra={"topic": topic.name, "partition": number})
-        return None
-    return position.offset
+    return position.offset if position else None
 
 
 def starting_points(
@@ -47,11 +46,11 @@ def starting_points(
     starts = {}
     for partition, first in firsts.items():
         (name, number), mark = partition, marks.get(partition)
-        store, topic = stores[home_of(partition, topics.changelog)], topics.inputs[name]
-        stored, where = stored_offset(store, WORKER, topic, number), {"topic": name, "partition": number}
-        if position := store.position(WORKER, name, number):
+        position, topic = stores[home_of(partition, topics.changelog)].position(WORKER, *partition), topics.inputs[name]
+        stored, where = offset_in(position, topic), {"topic": name, "partition": number}
+        if position:
             _check_own_topics(position, topics, settings)
-        if mark and is_copy(mark) and _is_behind(store, partition, mark):
+        if mark and is_copy(mark) and (position is None or position.offset < mark.offset):
             if not settings.accept_lost_state:
                 raise LostState(settings, "has been emptied or cut short")
             log.warning("The changelog is lost; carrying on from the group's offset", extra=where)
@@ -80,8 +79,3 @@ def _check_own_topics(position: Position, topics: Topics, settings: Settings) ->
             f"{routed.name} has been deleted, and with it any inbox records that were routed but not yet tagged. Run "
             "once with --accept-lost-state to carry on without them, or tag everything again with a new --group."
         )
-
-
-def _is_behind(store: Store, partition: Partition, mark: Mark) -> bool:
-    position = store.position(WORKER, *partition)
-    return position is None or position.offset < mark.offset

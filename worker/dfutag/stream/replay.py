@@ -29,7 +29,7 @@ from dfutag.stream.clients.protocols import (
 )
 from dfutag.stream.dead_letters import Complain, letter_in
 from dfutag.stream.origins import with_origin
-from dfutag.stream.positions import position_entry, stored_offset
+from dfutag.stream.positions import offset_in, position_entry
 from dfutag.stream.reading import read_between
 from dfutag.stream.restore import Restore
 from dfutag.stream.store import Store
@@ -88,7 +88,7 @@ class _Replay:
                 pass
         bookmarks = {}
         for reason in reasons:
-            stored = {at: stored_offset(store, f"replay-{reason}", self._letters, at[1]) for at in partitions}
+            stored = {at: offset_in(store.position(f"replay-{reason}", *at), self._letters) for at in partitions}
             bookmarks[reason] = {at: offset for at, offset in stored.items() if offset is not None}
             if missing := stored.keys() - bookmarks[reason].keys():
                 # Where release 0.1.0 kept them.

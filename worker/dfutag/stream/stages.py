@@ -1,12 +1,13 @@
 """The two stages, routing and tagging: from polled records to all that one transaction must write. No I/O."""
 
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, islice, takewhile
 
 from dfutag.intake.decoders import Decoder, json_only, json_or_mail
 from dfutag.mail.threads import thread_of
-from dfutag.pipeline.pipeline import Pipeline, Tagged
+from dfutag.pipeline.pipeline import Outcome, Pipeline, Tagged
 from dfutag.schemas.errors import Reason, Rejected
 from dfutag.schemas.events import Event, encode_event
 from dfutag.schemas.limits import MAX_RECORD_BYTES
@@ -23,8 +24,8 @@ from dfutag.stream.store import Store
 from dfutag.stream.topics import Topics, check_fits
 from dfutag.stream.work import Effect, Work
 
-# A rebalance or a stop waits for the transaction in hand. So records are taken a slice at a time, which at its very
-# worst takes a few seconds, and no slice is begun after the first half second.
+# A rebalance or a stop waits for the transaction in hand. So records are decoded a slice at a time and tagged a portion
+# at a time, which at the very worst takes a few seconds, and neither is begun after the first half second.
 _SLICE_BYTES = 256 * 2**10
 _PREPARING_SECONDS = 0.5
 _TOO_LARGE = f"once decompressed, the record or its batch is over the limit of {MAX_RECORD_BYTES:,} bytes"
@@ -52,7 +53,7 @@ class Stages:
         done = work.tally.records
         while len(done) < len(records) and (not done or time.monotonic() < deadline):
             size_before = work.size
-            for effect in self._effects_or_letter(self._slice(records, len(done)), work):
+            for effect in self._effects_or_letter(self._slice(records, len(done)), work, deadline):
                 if done and work.size + effect.size > most_bytes:
                     return work
                 work.add(effect)
@@ -68,9 +69,9 @@ class Stages:
         sizes = accumulate(len(record.value or b"") for record in islice(records, start, None))
         return records[start : start + max(len(list(takewhile(_SLICE_BYTES.__ge__, sizes))), 1)]
 
-    def _effects_or_letter(self, records: Sequence[Record], work: Work) -> Iterator[Effect]:
+    def _effects_or_letter(self, records: Sequence[Record], work: Work, deadline: float) -> Iterator[Effect]:
         try:
-            yield from self._effects(records, work)
+            yield from self._effects(records, work, deadline)
         except Exception as error:
             self._faults.stop_if_broken(error)
             if len(records) > 1:
@@ -78,15 +79,21 @@ class Stages:
             else:
                 yield self._reject(records[0], self._faults.excuse(records[0], error))
 
-    def _effects(self, records: Sequence[Record], work: Work) -> Iterator[Effect]:
+    def _effects(self, records: Sequence[Record], work: Work, deadline: float) -> Iterator[Effect]:
         """In the records' order. It may stop short, and the rest are then to be tried again."""
         states: dict[str, ThreadState] = {}
         arrivals = [self._receive(record, work, states) for record in records]
-        outcomes = iter(self._pipeline.tag([one for one in arrivals if not isinstance(one, Effect)], states))
+        outcomes: deque[Outcome] = deque()
+        for portion in self._pipeline.tag_in_portions([one for one in arrivals if not isinstance(one, Effect)], states):
+            outcomes += portion
+            if time.monotonic() >= deadline:
+                break
         for record, arrival in zip(records, arrivals, strict=True):
             if isinstance(arrival, Effect):
                 yield arrival
-            elif isinstance(outcome := next(outcomes), Rejected):
+            elif not outcomes:
+                return
+            elif isinstance(outcome := outcomes.popleft(), Rejected):
                 yield self._reject(record, outcome)
             elif outcome is None:
                 yield Effect(record, None, (self._topics.units.name, 0), [], 0)

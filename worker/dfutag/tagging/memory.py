@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dfutag.schemas.limits import MAX_SEARCHED_UNITS
 from dfutag.schemas.manifest import MemoryManifest
 from dfutag.tagging.batch import Batch
 from dfutag.tagging.bigrams import EMPTY, Queries
@@ -38,6 +39,8 @@ def instances_in(arrays: Mapping[str, NDArray[Any]]) -> Instances:
 
 
 class MemoryTagger:
+    most_units = MAX_SEARCHED_UNITS
+
     def __init__(self, bundle: Bundle) -> None:
         assert isinstance(bundle.manifest, MemoryManifest)
         self.bundle, self.version, self.options = bundle, bundle.version, bundle.manifest.options

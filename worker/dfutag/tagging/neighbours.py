@@ -4,6 +4,7 @@ A rough closeness to every instance, in 16-bit integers from an inverted index, 
 Only those get the true distance, summed in float64 and always in one order, since ties turn on its last bit.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from dfutag.tagging.postings import Postings
+from dfutag.tagging.postings import Postings, Sums
 from dfutag.text.symbols import Indices
 
 SAME_DISTANCE = 2.2e-16
@@ -20,6 +21,7 @@ MEMBER_STEPS = 400  # a set member's weight is a whole number of these to one un
 
 _ROUGH_RANGE = 30_000
 _BLOCK = 64
+_LAST_LEVELS = 4
 
 Distances = NDArray[np.float64]
 
@@ -43,6 +45,19 @@ class Neighbours(NamedTuple):
     voters: int
 
 
+def _falling_bars(closeness: Sums, depth: int, margin: float) -> Iterator[int]:
+    """Bars that let in at least `depth` instances, then ever more, and at last all."""
+    peaks = np.sort(closeness.reshape(_BLOCK, -1).max(axis=0))[::-1]
+    bar = int(peaks[0]) + 1
+    while depth < len(peaks):
+        yield (bar := max(int(peaks[depth] - margin), 0))
+        depth = max(2 * depth, int((peaks >= bar).sum()))
+    # A unit with few known features ties with thousands. The next few levels still spare it most instances.
+    for _ in range(_LAST_LEVELS):
+        yield (bar := max(int((closeness * (closeness < bar)).max() - margin), 0))
+    yield 0
+
+
 class NeighbourIndex:
     """Distance is the weight of the features that mismatch, and of the query's set members that an instance lacks.
 
@@ -55,7 +70,7 @@ class NeighbourIndex:
         width = -(-count // _BLOCK) * _BLOCK
         self._heaviest_first = np.argsort(-instances.weights, kind="stable")
         self._values = np.ascontiguousarray(instances.values[:, self._heaviest_first].T)
-        self._weights = instances.weights[self._heaviest_first, None]
+        self._weights = instances.weights[self._heaviest_first]
         self._total_weight = instances.weights.sum()
         self._scale = MEMBER_STEPS if len(self._member_weights) else _ROUGH_RANGE / max(self._total_weight, 1e-9)
         self._rounding = features / 2 + 1
@@ -79,25 +94,31 @@ class NeighbourIndex:
             shared = self._overlaps.sums(members.tolist())
             closeness += shared
         closeness[self._values.shape[1] :] = -1
-        set_weight, ordered = int(self._member_weights[members].sum()), values[self._heaviest_first, None]
+        set_weight = int(self._member_weights[members].sum())
         furthest = self._total_weight + set_weight / MEMBER_STEPS
 
         # Lower the bar until the candidates above it are sure to hold every instance at the distances that count.
-        peaks = np.sort(closeness.reshape(_BLOCK, -1).max(axis=0))[::-1]
-        depth = 4 * self._k + 2 * self._least_votes
-        while True:
-            bar = max(int(peaks[depth] - 2 * self._rounding), 0) if depth < len(peaks) else 0
+        for bar in _falling_bars(closeness, 4 * self._k + 2 * self._least_votes, 2 * self._rounding):
             candidates = (closeness >= bar).nonzero()[0]
-            distances = np.zeros(len(candidates))
-            if len(ordered):
-                distances = (self._weights * (self._values.take(candidates, axis=1) != ordered)).cumsum(axis=0)[-1]
+            distances = self._mismatches(candidates, values[self._heaviest_first])
             if has_set:
                 distances += (set_weight - shared[candidates]) / MEMBER_STEPS
             found = self._nearest_among(candidates, distances)
             nearest_left_out = furthest - (bar + self._rounding) / self._scale
             if bar == 0 or (found.voters < len(found.instances) and found.distances[-1] < nearest_left_out):
-                return found
-            depth = max(2 * depth, int((peaks >= bar).sum()))
+                break
+        return found
+
+    def _mismatches(self, candidates: Indices, values: Indices) -> Distances:
+        """The weight of the features in which each candidate differs. `values` has the heaviest first."""
+        is_known = values != UNKNOWN
+        known = is_known.nonzero()[0][:, None]
+        theirs = self._values.take(known * self._values.shape[1] + candidates)  # (known features, candidates)
+        costs = iter(self._weights[known] * (theirs != values[known]))
+        distances = np.zeros(len(candidates))
+        for weight, is_compared in zip(self._weights.tolist(), is_known.tolist(), strict=True):
+            distances += next(costs) if is_compared else weight
+        return distances
 
     def _nearest_among(self, candidates: Indices, distances: Distances) -> Neighbours:
         order = distances.argsort(kind="stable")

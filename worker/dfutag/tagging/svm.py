@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dfutag.schemas.errors import DfutagError
+from dfutag.schemas.limits import MAX_UNITS
 from dfutag.schemas.manifest import SvmManifest
 from dfutag.schemas.tagging_settings import TaggingSettings
 from dfutag.schemas.units import DecidedBy
@@ -46,6 +47,8 @@ def _overruled(manifest: SvmManifest, settings: TaggingSettings) -> SvmManifest:
 
 
 class SvmTagger:
+    most_units = MAX_UNITS
+
     def __init__(self, bundle: Bundle, settings: TaggingSettings) -> None:
         assert isinstance(bundle.manifest, SvmManifest)
         manifest, arrays = _overruled(bundle.manifest, settings), bundle.arrays

@@ -35,6 +35,7 @@ class Evidence:
 class Tagger(Protocol):
     bundle: Bundle
     version: str  # as units publish it; it differs whenever the bundle or the rule in force does
+    most_units: int  # in one message: as many as it tags in a few seconds at its very slowest
 
     def tag(self, batch: Batch) -> Tags:
         """Tag every unit, and leave the batch as it is. A given act enters the history in place of the tag."""
