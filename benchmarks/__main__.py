@@ -10,7 +10,7 @@ from tests.support.apache_kafka import apache_kafka
 
 WITH_BROKER = (
     *(streaming.throughput, streaming.latency, streaming.idle),
-    *(growth.scaling, growth.state, growth.endurance, worst_cases.worst_records),
+    *(growth.scaling, growth.state, growth.endurance, worst_cases.worst_records, worst_cases.promises),
 )
 WITHOUT = (offline.api, offline.mailbox, offline.memory, quality.authored, quality.sentences)
 BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (*WITHOUT, *WITH_BROKER)}
