@@ -155,6 +155,12 @@ class Admin:
     def end_offsets(self, partitions):
         return {partition: len(self._kafka.log(partition).entries) for partition in partitions}
 
+    def stable_offsets(self, partitions):
+        def stable(entries):
+            return next((offset for offset, (_, of) in enumerate(entries) if of.state == "open"), len(entries))
+
+        return {partition: stable(self._kafka.log(partition).entries) for partition in partitions}
+
     def delete_group(self, group):
         if not self._kafka.groups[group].members:
             del self._kafka.groups[group]
@@ -228,8 +234,7 @@ class Reader:
                 if record and transaction.state == "committed":
                     records.append(record)
                     size += size_of(record.key, record.value, record.headers)
-            # To the back of the queue, so that a busy partition does not starve the others.
-            del self._positions[partition]
+            # The order stays, so a busy partition starves the others, as it may under a real client.
             self._positions[partition] = position
             if len(records) >= most:
                 break

@@ -38,6 +38,8 @@ class Clock:
         for name, module in list(sys.modules.items()):
             if name.startswith("dfutag.stream") and hasattr(module, "time"):
                 monkeypatch.setattr(module, "time", self)
+        # Kafka in memory never blocks, so no commit needs a thread that can be abandoned.
+        monkeypatch.setattr("dfutag.stream.transaction.within", lambda seconds, doing, call: call())
         return self
 
 
@@ -182,6 +184,7 @@ class Schedule:
             self.leave: 1,
             self.bury: 3,
             self.throttle: 0.5,
+            self.dawdle: 1,
             self.lose_offsets: 1,
             self.move_offsets: 1,
             self.compact: 1,
@@ -294,6 +297,16 @@ class Schedule:
         def trap(name, real, arguments):
             if name == "write" and sum(size_of(*write) for some in arguments[0].values() for write in some) > 4_000:
                 self.world.clock.sleep(11)
+            return real()
+
+        for worker in self.live():
+            worker.line.trap = trap
+
+    def dawdle(self):
+        """Work is so slow that partitions have to take turns."""
+
+        def trap(name, real, arguments):
+            self.world.clock.sleep(1.1 * (name == "commit"))
             return real()
 
         for worker in self.live():

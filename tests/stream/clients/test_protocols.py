@@ -127,6 +127,7 @@ def test_an_open_transaction_holds_back_what_is_committed_behind_it(kafka):
     assert [record.value for record in wait_for(lambda: reader.poll(0.1, 10))] == [b"before"]
     assert not reader.poll(0.3, 10)
     assert reader.positions()[kafka.first] <= 2
+    assert kafka.admin.stable_offsets([kafka.first, kafka.second]) == {kafka.first: 2, kafka.second: 0}
     slow.commit()
     assert kafka.values() == [b"before", b"open", b"behind"]
 
@@ -176,6 +177,18 @@ def test_a_poll_ends_at_its_count_or_its_bytes_and_the_position_with_it(kafka):
         assert reader.positions()[kafka.first] == len(offsets) or len(offsets) == 18
     assert offsets == list(range(18))
     wait_for(lambda: not reader.poll(0.05, 4) and reader.positions() == {kafka.first: 19}, what="past the marker")
+
+
+def test_a_reader_goes_back_to_a_record_that_it_has_polled(kafka):
+    kafka.write(*(b"%d" % n for n in range(50)))
+    reader = kafka.open(kafka.client.input_reader(kafka.name))
+    for start in range(10):
+        if start % 2:
+            reader.read_from({kafka.second: 0})
+        reader.read_from({kafka.first: start, kafka.second: 0})
+        assert reader.positions() == {kafka.first: start, kafka.second: 0}
+        records = wait_for(lambda: reader.poll(0.1, 20))
+        assert [record.offset for record in records] == list(range(start, reader.positions()[kafka.first]))
 
 
 def test_a_deleted_offset_is_an_error_for_input_and_is_skipped_otherwise(kafka):

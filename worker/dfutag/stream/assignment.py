@@ -28,6 +28,7 @@ class Assignment:
         self._began, topics, group = time.monotonic(), session.topics, session.settings.group_id
         self._thread_homes = sorted(number for topic, number in ownership.partitions if topic == topics.events.name)
         self.inputs = ownership.partitions | {(topics.routed.name, number) for number in self._thread_homes}
+        self.kept_inputs = self.inputs & {partition for store in kept.values() for partition in store.inputs}
 
         self.producer = opened.enter_context(closing(self._fence()))
         self.reader = opened.enter_context(closing(session.client.input_reader(group)))

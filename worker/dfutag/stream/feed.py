@@ -1,19 +1,22 @@
-"""The records of an assignment's inputs, with none skipped unnoticed."""
+"""The records of an assignment's inputs, with none skipped unnoticed and no partition kept waiting."""
 
 import logging
 from collections.abc import Sequence
 
 from dfutag.stream.clients.protocols import Admin, Offsets, Partition, Reader, Record
 from dfutag.stream.topics import Topics
+from dfutag.stream.turns import Turns
 
 log = logging.getLogger(__name__)
+
+_AWAITING_SECONDS = 0.02  # the longest poll while some partitions are not being read
 
 
 class Feed:
     """A routed partition waits until the events that lay beside it at the start are read, since they may be older."""
 
-    def __init__(self, reader: Reader, admin: Admin, topics: Topics, starts: Offsets) -> None:
-        self._reader, self._admin, self._starts = reader, admin, starts
+    def __init__(self, reader: Reader, admin: Admin, topics: Topics, starts: Offsets, turns: Turns) -> None:
+        self._reader, self._admin, self._starts, self._turns = reader, admin, starts, turns
         events = [partition for partition in starts if partition[0] == topics.events.name]
         self._waiting: dict[Partition, tuple[Partition, int]] = {
             (topics.routed.name, partition[1]): (partition, end)
@@ -31,7 +34,23 @@ class Feed:
             }
             if len(self._waiting) < waited:
                 self._read_from(positions)
-        return self._reader.poll(timeout, most)
+        return self._reader.poll(min(timeout, _AWAITING_SECONDS) if self._turns.awaited else timeout, most)
+
+    def take_turns(self, in_hand: Sequence[Record]) -> Sequence[Record]:
+        """Of records that are polled but not processed, return those to go on with. The others will come again."""
+
+        def unprocessed() -> Offsets:
+            return self.positions() | {(record.topic, record.partition): record.offset for record in reversed(in_hand)}
+
+        if not self._turns.is_over(unprocessed):
+            return in_hand
+        positions, awaited = unprocessed(), self._turns.awaited
+        ends = self._admin.stable_offsets(positions.keys() - self._waiting.keys())
+        self._turns.begin_next({at: end for at, end in ends.items() if positions[at] < end})
+        if self._turns.awaited.keys() == awaited.keys():
+            return in_hand
+        self._read_from(positions)
+        return ()
 
     def positions(self) -> Offsets:
         """Past all that has been polled."""
@@ -50,4 +69,4 @@ class Feed:
 
     def _read_from(self, starts: Offsets) -> None:
         self._starts = starts
-        self._reader.read_from({at: start for at, start in starts.items() if at not in self._waiting})
+        self._reader.read_from({at: starts[at] for at in self._turns.awaited or starts if at not in self._waiting})

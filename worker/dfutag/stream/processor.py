@@ -17,6 +17,7 @@ from dfutag.stream.pace import Pace
 from dfutag.stream.positions import WORKER, home_of, position_entry
 from dfutag.stream.stages import Stages
 from dfutag.stream.transaction import commit
+from dfutag.stream.turns import Turns
 from dfutag.stream.work import Work
 
 log = logging.getLogger(__name__)
@@ -36,13 +37,15 @@ class Processor:
         self._chores_due = self._topic_check_due = 0.0
 
         starts = assignment.finish_restoring()
-        self._feed = Feed(assignment.reader, self._session.admin, self._session.topics, starts)
+        self._turns = Turns(served=assignment.kept_inputs)
+        self._feed = Feed(assignment.reader, self._session.admin, self._session.topics, starts, self._turns)
         # Every position is stored at once, or that of a quiet partition would live only in the group's offsets.
         self._committed: Offsets = {}
         self._commit_past(self._feed.skip_deleted(starts))
 
     def step(self) -> None:
         """At most one batch. Between two steps nothing is in flight, so the worker can stop there."""
+        self._polled = self._feed.take_turns(self._polled)
         if not self._polled:
             if time.monotonic() >= self._chores_due:
                 self._do_chores()
@@ -80,7 +83,8 @@ class Processor:
         work = self._stages.prepare(records)
         self._commit(work)
         self._health.progressed()
-        self._metrics.count(work.tally, time.perf_counter() - started)
+        self._metrics.count(work.tally, took := time.perf_counter() - started)
+        self._turns.charge(work.offsets, took)
         for record, reason in work.tally.rejects[:_LETTERS_LOGGED]:
             where = {"topic": record.topic, "partition": record.partition, "offset": record.offset}
             log.warning("Dead letter", extra=where | {"reason": reason})

@@ -194,10 +194,14 @@ class _Reader:
         self._consumer: Any = consumer
         self._timeout = timeout
         self._starts: Offsets = {}
+        # After going back in a partition, the client may give the position that it had reached until a record comes.
+        self._last_polled: Offsets = {}
+        self._rewound: set[Partition] = set()
         self._error: KafkaError | None = None  # that came behind records, which are returned first
 
     @translated()
     def read_from(self, offsets: Offsets) -> None:
+        self._rewound = {at for at, offset in offsets.items() if offset <= self._last_polled.get(at, -1)}
         self._starts, self._error = dict(offsets), None
         self._consumer.assign([TopicPartition(*partition, offset) for partition, offset in offsets.items()])
 
@@ -211,9 +215,11 @@ class _Reader:
                 break
             if not (error := message.error()):
                 key, value, headers = message.key(), message.value(), _headers_of(message)
-                place = message.topic(), message.partition(), message.offset()
-                records.append(Record(*place, message.timestamp()[1], key, value, headers))
+                at, offset = (message.topic(), message.partition()), message.offset()
+                records.append(Record(*at, offset, message.timestamp()[1], key, value, headers))
                 size += size_of(key, value, headers)
+                self._last_polled[at] = offset
+                self._rewound.discard(at)
             elif error.code() == KafkaError._BAD_COMPRESSION:
                 return [*records, self._pass_over(message.topic(), message.partition(), message.offset())]
             else:
@@ -231,7 +237,7 @@ class _Reader:
 
     @translated()
     def positions(self) -> Offsets:
-        read = self._consumer.position([TopicPartition(*partition) for partition in self._starts])
+        read = self._consumer.position([TopicPartition(*at) for at in self._starts if at not in self._rewound])
         return self._starts | {at: max(found.offset, self._starts[at]) for at, found in _with_offsets(read)}
 
     @translated()

@@ -64,17 +64,19 @@ class ConfluentAdmin:
         self._admin.delete_consumer_groups([group], request_timeout=self._timeout)[group].exception()
 
     def first_offsets(self, partitions: Iterable[Partition]) -> Offsets:
-        return self._offsets(partitions, OffsetSpec.earliest())
+        return self._offsets(partitions, OffsetSpec.earliest(), IsolationLevel.READ_UNCOMMITTED)
 
     def end_offsets(self, partitions: Iterable[Partition]) -> Offsets:
-        return self._offsets(partitions, OffsetSpec.latest())
+        return self._offsets(partitions, OffsetSpec.latest(), IsolationLevel.READ_UNCOMMITTED)
+
+    def stable_offsets(self, partitions: Iterable[Partition]) -> Offsets:
+        return self._offsets(partitions, OffsetSpec.latest(), IsolationLevel.READ_COMMITTED)
 
     @translated()
-    def _offsets(self, partitions: Iterable[Partition], which: Any) -> Offsets:
+    def _offsets(self, partitions: Iterable[Partition], which: Any, level: IsolationLevel) -> Offsets:
         self._admin.poll(0)
         if not (asked := {TopicPartition(*partition): which for partition in partitions}):
             return {}
-        level = IsolationLevel.READ_UNCOMMITTED
         answers = self._admin.list_offsets(asked, isolation_level=level, request_timeout=self._timeout)
         offsets = {(found.topic, found.partition): answer.result().offset for found, answer in answers.items()}
         # When a leader does not answer, librdkafka reports no error, and the offset is negative.

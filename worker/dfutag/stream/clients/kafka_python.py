@@ -9,7 +9,15 @@ from pkgutil import resolve_name
 from typing import Any
 from uuid import UUID
 
-from kafka import ConsumerRebalanceListener, KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka import (
+    ConsumerRebalanceListener,
+    IsolationLevel,
+    KafkaAdminClient,
+    KafkaConsumer,
+    KafkaProducer,
+    TopicPartition,
+    errors,
+)
 from kafka.admin import ConfigResource, OffsetSpec
 from kafka.coordinator.assignors.range import RangePartitionAssignor
 from kafka.net.sasl.oauth import AbstractTokenProvider
@@ -229,14 +237,17 @@ class _Admin:
             _bounded(self._timeout, "deleting a group", lambda: self._admin.delete_groups([group]))
 
     def first_offsets(self, partitions: Iterable[Partition]) -> Offsets:
-        return self._offsets(partitions, OffsetSpec.EARLIEST)
+        return self._offsets(partitions, OffsetSpec.EARLIEST, IsolationLevel.READ_UNCOMMITTED)
 
     def end_offsets(self, partitions: Iterable[Partition]) -> Offsets:
-        return self._offsets(partitions, OffsetSpec.LATEST)
+        return self._offsets(partitions, OffsetSpec.LATEST, IsolationLevel.READ_UNCOMMITTED)
 
-    def _offsets(self, partitions: Iterable[Partition], which: OffsetSpec) -> Offsets:
+    def stable_offsets(self, partitions: Iterable[Partition]) -> Offsets:
+        return self._offsets(partitions, OffsetSpec.LATEST, IsolationLevel.READ_COMMITTED)
+
+    def _offsets(self, partitions: Iterable[Partition], which: OffsetSpec, level: IsolationLevel) -> Offsets:
         asked = {TopicPartition(*partition): which for partition in partitions}
-        found = _bounded(self._timeout, "listing offsets", lambda: self._admin.list_partition_offsets(asked))
+        found = _bounded(self._timeout, "listing offsets", lambda: self._admin.list_partition_offsets(asked, level))
         return {partition: answer.offset for partition, answer in found.items()}
 
     def close(self) -> None:

@@ -111,7 +111,7 @@ class Reader(Protocol):
     """Reads committed records only, outside any group, and never commits an offset itself."""
 
     def read_from(self, offsets: Offsets) -> None:
-        """Read exactly these partitions. A later call may move on in one, but not back."""
+        """Read exactly these partitions. A later call may move on in one, or back to a record that was polled."""
 
     def poll(self, timeout: float, most: int) -> Sequence[Record]:
         """Return as soon as there is any record, and stop at the one that passes `POLL_BYTES`, decompressed."""
@@ -162,6 +162,9 @@ class Admin(Protocol):
 
     def end_offsets(self, partitions: Iterable[Partition]) -> Offsets:
         """High watermarks: open transactions are counted."""
+
+    def stable_offsets(self, partitions: Iterable[Partition]) -> Offsets:
+        """How far a reader can get now: to the first open transaction, or else to the end."""
 
     def delete_group(self, group: str) -> None:
         """With its offsets, if the broker allows it."""
