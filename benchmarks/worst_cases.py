@@ -52,7 +52,7 @@ def _costs(address, client, memory_model):
         for name, record in RECORDS.items():
             yield name, cost_of([record()], rig, worker)
         yield from backlog_costs(rig, worker).items()
-        for megabytes, codec in product((200, 900), ("zstd", "gzip", "lz4", "snappy")):
+        for megabytes, codec in product((150, 900), ("zstd", "gzip", "lz4", "snappy")):
             cost = cost_of([bytes(megabytes * 10**6)], rig, worker, **in_one_batch(codec))
             yield f"{megabytes} MB of zeros in {codec}", cost
     with fresh_rig(address) as rig:

@@ -68,7 +68,7 @@ class Settings(BaseSettings, TaggingSettings):
     log_level: Annotated[Literal["INFO", "WARNING", "ERROR"], BeforeValidator(_upper_case)] = "INFO"
 
     batch_records: int = Field(5_000, ge=1, description="The most records in one transaction.")
-    session_timeout: Seconds = Field(10, description="Seconds of silence after which a worker loses its partitions.")
+    session_timeout: Seconds = Field(7, description="Seconds of silence after which a worker loses its partitions.")
     broker_timeout: Seconds = Field(10, description="Seconds that a transaction, or any wait for a broker, may take.")
     stall_timeout: Seconds = Field(60, description="Seconds without progress after which /healthz fails.")
     email_idle_seconds: Seconds = Field(90 * 86_400, description="After which an email thread's state is freed.")

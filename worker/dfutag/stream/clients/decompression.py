@@ -29,12 +29,12 @@ def decompressed(codec: int, payload: BytesIO) -> BufferedReader | BytesIO | Non
 
 
 def _unsnappied(payload: memoryview) -> BytesIO | None:
-    if sum(map(cramjam.snappy.decompress_raw_len, _snappy_blocks(payload))) > LARGEST_EXPANSION:
+    if (size := sum(map(cramjam.snappy.decompress_raw_len, _snappy_blocks(payload)))) > LARGEST_EXPANSION:
         return None
-    whole = BytesIO()
-    for block in _snappy_blocks(payload):
-        whole.write(cramjam.snappy.decompress_raw(block))
-    whole.seek(0)
+    whole, filled = BytesIO(bytes(size)), 0
+    with whole.getbuffer() as room:
+        for block in _snappy_blocks(payload):
+            filled += cramjam.snappy.decompress_raw_into(block, room[filled:])
     return whole
 
 

@@ -20,7 +20,8 @@ Write = tuple[bytes | None, bytes | None, Headers]
 Writes = Mapping[Partition, Sequence[Write]]
 
 LARGEST_RECORD = MAX_RECORD_BYTES * 3 // 2  # room for the largest message in a dead letter, as base64
-LARGEST_EXPANSION = MAX_RECORD_BYTES * 4  # of a batch that has to be decompressed whole
+# Of a batch that has to be decompressed whole. librdkafka triples its buffer, so it may give up at a third of this.
+LARGEST_EXPANSION = 3 * (MAX_RECORD_BYTES + 2**20)
 PREFIX_BYTES = 512 * 2**10  # of a key or value that is too large to keep: enough to recognise it by
 LARGEST_BATCH = 512 * 2**10
 POLL_BYTES = 2 * 2**20
