@@ -87,5 +87,6 @@ def test_a_dead_letter_that_no_timeout_has_room_for_keeps_only_a_prefix(world):
 def test_a_backlog_gets_through_a_producer_quota(rig):
     rig.create_topics()
     rig.send(events := emails(600))
-    with rig.producer_quota(1_000_000), rig.worker_in_process():
+    # The units are 16 MB, which in one transaction would never be written within this timeout.
+    with rig.producer_quota(1_000_000), rig.worker_in_process(broker_timeout=3):
         rig.assert_output_is(offline(events))
