@@ -31,7 +31,7 @@ def test_events_as_people_save_them(cli, tmp_path, encoding, layout):
     assert units(cli("tag", tmp_path / "events.txt")) == offline(events)
 
 
-@pytest.mark.parametrize("form", ["eml", "mbox", "utf-16 mbox", "maildir", "folder"])
+@pytest.mark.parametrize("form", ["eml", "mbox", "utf-16 mbox", "CR mbox", "maildir", "folder"])
 def test_mail_in_every_container(cli, tmp_path, form):
     names = {"maildir": ["cur/9.host:2,S", "new/10.host"]}.get(form, ["1.eml", "2.EML"])
     for name, raw in zip([*names, "tmp/half-written"], [*MESSAGES, b"junk"], strict=True):
@@ -41,6 +41,9 @@ def test_mail_in_every_container(cli, tmp_path, form):
     if form == "utf-16 mbox":
         form = "mbox"
         (tmp_path / "Inbox").write_text((tmp_path / "Inbox").read_text("utf-8"), "utf-16")
+    if form == "CR mbox":
+        form = "mbox"
+        (tmp_path / "Inbox").write_bytes(b"\r".join((tmp_path / "Inbox").read_bytes().splitlines()))
     paths = {"eml": [tmp_path / name for name in names], "mbox": [tmp_path / "Inbox"]}.get(form, [tmp_path])
     assert units(cli("tag", *paths)) == offline(MESSAGES)
 

@@ -36,6 +36,9 @@ def entries_of(path: Path, file: io.BufferedReader) -> Iterator[Entry]:
         yield from (((path, "line", number), True, line) for number, line in json_lines(file))
     elif encoding == "utf-16":
         yield from entries_of(path, io.BufferedReader(io.BytesIO(file.read().decode(encoding, "replace").encode())))
+    elif head.startswith("From ") and "\r" in head and "\n" not in head:
+        # An mbox from a classic Mac, where a line ends in CR alone.
+        yield from entries_of(path, io.BufferedReader(io.BytesIO(b"\n".join(file.read().splitlines()) + b"\n")))
     elif SEPARATOR.match(head.partition("\n")[0].encode()):
         file.read(peeked.index(b"From "))
         yield from (((path, "message", n), False, raw) for n, raw in enumerate(split_mbox(file), start=1))
