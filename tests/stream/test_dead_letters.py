@@ -7,6 +7,7 @@ from dfutag.pipeline import cut as pipeline
 from dfutag.schemas.dead_letters import DeadLetter
 from dfutag.schemas.errors import Reason
 from dfutag.stream.clients.choice import client_for
+from dfutag.stream.clients.protocols import Oversized
 from dfutag.stream.dead_letters import list_dead_letters
 from dfutag.stream.replay import Replayed, replay_dead_letters
 from tests.support.rig import await_metric, offline
@@ -169,3 +170,18 @@ def test_foreign_records_are_named_and_passed_over_by_every_reader(rig):
         assert result.stderr.count("and is passed over") == len(foreign)
         assert "secret" not in result.stderr
     assert result.stderr.endswith("Replayed 1.\n")
+
+
+def test_a_letter_with_no_content_never_replays_what_has_taken_its_place(world):
+    world.start_worker()
+    world.kafka.append(origin := (world.topic("inbox"), 0), None, None)
+    entries = world.kafka.log(origin).entries
+    entries[0] = Oversized(*origin, 0, 0, None, None, ()), entries[0][1]
+    world.run_until_idle()
+
+    world.kafka.delete_topic(origin[0])
+    world.open_topics()
+    world.kafka.append(origin, None, json.dumps(POISON).encode())
+    complaints = []
+    assert replay_dead_letters(world.settings, world.kafka, list(Reason), complaints.append) == Replayed(unsent=1)
+    assert "the original has expired" in complaints[0]

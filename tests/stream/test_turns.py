@@ -71,6 +71,19 @@ def test_an_open_transaction_on_one_partition_costs_the_others_no_time(world, mo
     assert len(world.records("units")) == 10
 
 
+def test_a_partition_whose_broker_does_not_answer_does_not_stop_the_others(world, monkeypatch):
+    worker, silent = world.start_worker(), (world.topic("events"), 1)
+    world.run_until_idle()
+    reader = worker._assignment.reader._target
+    read_from = reader.read_from
+    reader.read_from = lambda offsets: read_from({at: offset for at, offset in offsets.items() if at != silent})
+    reader.read_from(reader.positions())
+    make_costly(monkeypatch, world.clock.sleep, 2)
+    world.send(turns_on(0, 10) + turns_on(1, 1, "Hello."))
+    world.run(10 * 4)
+    assert len(world.records("units")) == 10
+
+
 @pytest.mark.apache_kafka("has no stable offsets")
 @pytest.mark.usefixtures("either_client")
 def test_real_clients_give_way_and_come_back_with_nothing_lost_or_doubled(rig, monkeypatch):

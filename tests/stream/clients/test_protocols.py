@@ -8,7 +8,7 @@ import pytest
 from confluent_kafka import KafkaError, KafkaException
 
 from dfutag.stream.clients.choice import client_for
-from dfutag.stream.clients.protocols import POLL_BYTES, BrokerTrouble, Mark, OffsetGone
+from dfutag.stream.clients.protocols import LARGEST_RECORD, POLL_BYTES, BrokerTrouble, Mark, OffsetGone
 from dfutag.stream.provisioning import await_topics
 from dfutag.stream.reading import read_between
 from dfutag.stream.transaction import commit
@@ -249,3 +249,15 @@ def test_confluent_asks_for_offsets_again_while_their_coordinator_moves(rig):
         reader._consumer = Spy(reader._consumer, committed=(hook := OnCall(1, not_coordinator)))
         assert reader.committed(marks) == marks
         assert hook.struck
+
+
+@REAL
+@pytest.mark.parametrize("client", ["kafka-python", "confluent"])
+def test_the_largest_record_is_read_back_from_a_topic_that_compresses_it(rig, client):
+    with ExitStack() as opened:
+        kafka = Backend(client_for(rig.settings(client=client)), rig.topic("events"), opened)
+        config = {"compression.type": "zstd", "max.message.bytes": str(LARGEST_RECORD)}
+        kafka.create(topic := rig.topic("dead-letters"), 1, config)
+        value = b"x" * (LARGEST_RECORD - 1_000)
+        commit(kafka.producer(), 30, {(topic, 0): [(None, value, ())]})
+        assert [len(record.value) for record in kafka.records((topic, 0))] == [len(value)]

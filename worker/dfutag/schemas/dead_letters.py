@@ -19,6 +19,7 @@ class DeadLetter(BaseModel):
     rejected_at: datetime
     group: str | None = Field(None, description="Of the worker that rejected it.")
     topic: str
+    topic_id: str | None = Field(None, description="In hexadecimal. A topic that is created again has another.")
     partition: int
     offset: int
     key: bytes | None

@@ -14,7 +14,7 @@ from dfutag.schemas.settings import Settings
 from dfutag.stream.clients.choice import client_for, connect
 from dfutag.stream.clients.protocols import PREFIX_BYTES, Oversized, Record, size_of
 from dfutag.stream.reading import read_between
-from dfutag.stream.topics import Topic, open_topic
+from dfutag.stream.topics import Topics, open_topic
 
 Complain = Callable[[str], None]
 """Is told of each record that had to be passed over."""
@@ -25,8 +25,9 @@ _LONGEST_DETAIL = 600
 _MOST_BYTES_IN_JSON = 6  # for one of a header's name, if it has to be escaped
 
 
-def dead_letter(record: Record, rejected: Rejected, group: str, topic: Topic, is_short: bool) -> bytes:
-    """Always fits the topic: of a record that is too large, a prefix is kept."""
+def dead_letter(record: Record, rejected: Rejected, group: str, topics: Topics, is_short: bool) -> bytes:
+    """Always fits its topic: of a record that is too large, a prefix is kept."""
+    topic = topics.dead_letters
     largest = min(topic.largest_record, _SHORT_LETTER_BYTES) if is_short else topic.largest_record
     room = (largest - _ENVELOPE_BYTES) * 3 // 4  # base64
     room_for_headers = _MOST_BYTES_IN_JSON * size_of(None, None, record.headers)
@@ -43,6 +44,7 @@ def dead_letter(record: Record, rejected: Rejected, group: str, topic: Topic, is
         rejected_at=datetime.now(UTC),
         group=group,
         topic=record.topic,
+        topic_id=topics.inputs[record.topic].id or None,
         partition=record.partition,
         offset=record.offset,
         key=key,

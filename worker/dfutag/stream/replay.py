@@ -54,6 +54,7 @@ def replay_dead_letters(
 
 
 def _is_original(record: Record, letter: DeadLetter) -> bool:
+    """Where a letter has no topic id, only this shows that its topic was created again since."""
     value = record.value or b""
     return letter.size in (0, len(value)) and value.startswith(letter.value or b"")
 
@@ -122,14 +123,15 @@ class _Replay:
             return
         origin = f"{letter.topic}[{letter.partition}] offset {letter.offset}"
         if (original := self._at_origin(letter) if letter.truncated else letter) is None:
-            self._complain(f"Only a prefix of {origin} was kept, and the original has expired.")
+            self._complain(f"Only a prefix of {origin} was kept, and the original has expired or was aborted.")
             self._replayed.unsent += 1
             return
         # One that was rejected on the routed topic already names its origin, if it needs to.
         headers = original.headers if letter.topic == self._routed.name else with_origin(original.headers, letter.topic)
         write = original.key, original.value, headers
         if isinstance(original, Oversized):
-            self._keep(record, f"{origin} stays a dead letter: it is too large to decompress.")
+            way_out = " Try --client kafka-python." if self._settings.client == "confluent" else ""
+            self._keep(record, f"{origin} stays a dead letter: it is too large to decompress.{way_out}")
         elif size_of(*write) > self._routed.largest_record:
             self._keep(record, f"{origin} stays a dead letter: raise the max.message.bytes of {self._routed.name}.")
         else:
@@ -146,10 +148,11 @@ class _Replay:
         facts = admin.describe([letter.topic]).get(letter.topic)
         if not facts or letter.partition >= facts.partitions or letter.offset >= admin.end_offsets([origin])[origin]:
             return None
+        if letter.topic_id and letter.topic_id != admin.identify([letter.topic]).get(letter.topic):
+            return None
         with closing(self._client.input_reader(self._group)) as reader, suppress(OffsetGone):
             stretch = {origin: letter.offset}, {origin: letter.offset + 1}
             for record in chain.from_iterable(read_between(reader, *stretch, self._settings.broker_timeout)):
-                # The topic may have been created again since, with another record in that place.
                 if isinstance(record, Oversized) or _is_original(record, letter):
                     return record
         return None

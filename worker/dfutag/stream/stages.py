@@ -10,7 +10,6 @@ from dfutag.mail.threads import thread_of
 from dfutag.pipeline.pipeline import Outcome, Pipeline, Tagged
 from dfutag.schemas.errors import Reason, Rejected
 from dfutag.schemas.events import Event, encode_event
-from dfutag.schemas.limits import MAX_RECORD_BYTES
 from dfutag.schemas.state import ThreadState, decode_state
 from dfutag.schemas.units import encode_unit
 from dfutag.stream.clients.protocols import Oversized, Record, Write, size_of
@@ -28,7 +27,7 @@ from dfutag.stream.work import Effect, Work
 # at a time, which at the very worst takes a few seconds, and neither is begun after the first half second.
 _SLICE_BYTES = 256 * 2**10
 _PREPARING_SECONDS = 0.5
-_TOO_LARGE = f"once decompressed, the record or its batch is over the limit of {MAX_RECORD_BYTES:,} bytes"
+_TOO_LARGE = "the record or its batch is too large to decompress; see Compressed input in docs/contract.md"
 
 
 class Stages:
@@ -150,6 +149,6 @@ class Stages:
 
     def _reject(self, record: Record, rejected: Rejected) -> Effect:
         topic = self._topics.dead_letters
-        letter = dead_letter(record, rejected, self._group, topic, is_short=self._pace.has_no_more_time)
+        letter = dead_letter(record, rejected, self._group, self._topics, is_short=self._pace.has_no_more_time)
         destination = topic.name, record.partition % topic.partitions
         return Effect(record, rejected.reason, destination, [(None, letter, ())], len(letter))

@@ -38,9 +38,9 @@ from dfutag.stream.clients.waiting import within
 # On a bad name, `headers` returns a broken list with an error set. Called directly, Python may use that and crash.
 _read_headers = methodcaller("headers")
 _TOKEN_SECONDS = 60  # after which the token file is read again
-# librdkafka decompresses all of a fetch at once, and zstd can shrink a mail ten thousand times. A broker always sends
-# one whole batch, however large.
-_INPUT_FETCH_BYTES = 16 * 2**10
+# librdkafka decompresses all of a fetch at once, from every broker, and this much zstd can expand to 130 MB.
+# A broker always sends one whole batch, however large.
+_INPUT_FETCH_BYTES = 4 * 2**10
 # librdkafka gives up on these at once, though they last only while a coordinator starts or moves.
 _ASK_AGAIN = (
     KafkaError.NOT_COORDINATOR,
@@ -125,21 +125,28 @@ class Confluent:
 
     @translated()
     def reader(self, group: str) -> "_Reader":
-        own = {"auto.offset.reset": "earliest", "fetch.max.bytes": 8 * 2**20}
-        return _Reader(self._consumer(group, own), self._settings.broker_timeout)
+        own = {
+            "auto.offset.reset": "earliest",
+            "fetch.max.bytes": 8 * 2**20,
+            "receive.message.max.bytes": 4 * LARGEST_RECORD,  # room for the largest in zstd, if its topic asks for that
+        }
+        return _Reader(self._consumer(group, own), self._settings.broker_timeout, passes_over=False)
 
     @translated()
     def input_reader(self, group: str) -> "_Reader":
-        # The second size limits nothing that a consumer reads, but the first may not be below it.
-        own = {"auto.offset.reset": "error", "fetch.max.bytes": _INPUT_FETCH_BYTES, "message.max.bytes": 1000}
-        return _Reader(self._consumer(group, own), self._settings.broker_timeout)
+        own = {
+            "auto.offset.reset": "error",
+            "fetch.max.bytes": _INPUT_FETCH_BYTES,
+            "message.max.bytes": 1000,  # limits nothing that is read, but fetch.max.bytes may not be below it
+            "receive.message.max.bytes": LARGEST_EXPANSION,  # also bounds what a batch in zstd may expand to
+        }
+        return _Reader(self._consumer(group, own), self._settings.broker_timeout, passes_over=True)
 
     def _consumer(self, group: str, own: dict[str, Any]) -> Consumer:
         common = {
             "group.id": group,
             "enable.auto.commit": False,
             "isolation.level": "read_committed",
-            "receive.message.max.bytes": LARGEST_EXPANSION,  # also bounds what zstd may expand to
             "fetch.wait.max.ms": 250,
             "queued.max.messages.kbytes": 16 * 2**10,
             "fetch.queue.backoff.ms": 10,  # at the default of a second, a busy worker runs dry
@@ -190,9 +197,10 @@ class _Member:
 
 
 class _Reader:
-    def __init__(self, consumer: Consumer, timeout: float) -> None:
+    def __init__(self, consumer: Consumer, timeout: float, passes_over: bool) -> None:
+        """Unless it `passes_over` a batch that expands too far, such a batch is an error."""
         self._consumer: Any = consumer
-        self._timeout = timeout
+        self._timeout, self._passes_over = timeout, passes_over
         self._starts: Offsets = {}
         # After going back in a partition, the client may give the position that it had reached until a record comes.
         self._last_polled: Offsets = {}
@@ -220,7 +228,7 @@ class _Reader:
                 size += size_of(key, value, headers)
                 self._last_polled[at] = offset
                 self._rewound.discard(at)
-            elif error.code() == KafkaError._BAD_COMPRESSION:
+            elif error.code() == KafkaError._BAD_COMPRESSION and self._passes_over:
                 return [*records, self._pass_over(message.topic(), message.partition(), message.offset())]
             else:
                 self._error = error
