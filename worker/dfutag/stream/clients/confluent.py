@@ -239,7 +239,7 @@ class _Reader:
     def _pass_over(self, topic: str, number: int, batch_start: int) -> Oversized:
         """The next record of a batch that expands too far. The client would ask for that batch for ever."""
         offset = max(batch_start, self.positions()[topic, number])
-        self._starts[topic, number] = offset + 1
+        self._last_polled[topic, number], self._starts[topic, number] = offset, offset + 1
         self._consumer.seek(TopicPartition(topic, number, offset + 1))
         return Oversized(topic, number, offset, int(time.time() * 1000), None, None, ())
 
