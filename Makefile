@@ -9,7 +9,7 @@ demo: .venv/has-demo
 	$(BIN)/dfutag demo
 
 test: .venv/has-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 lint: .venv/has-test .venv/has-lint
 	$(BIN)/ruff check

@@ -21,6 +21,14 @@ EVERYTHING_REQUIRED = bool(os.environ.get("TESTS_REQUIRE_ALL"))
 HAS_KAFKA = apache_kafka.is_available()
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two lanes. Tests with a broker mostly wait, and run one at a time so that they never starve each other."""
+    for item in items:
+        has_broker = "broker" in item.fixturenames or item.get_closest_marker("apache_kafka")
+        item.add_marker(pytest.mark.xdist_group("broker" if has_broker else "offline"))
+
+
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("apache_kafka"):
         if not HAS_KAFKA:

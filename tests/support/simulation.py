@@ -40,6 +40,8 @@ class Clock:
                 monkeypatch.setattr(module, "time", self)
         # Kafka in memory never blocks, so no commit needs a thread that can be abandoned.
         monkeypatch.setattr("dfutag.stream.transaction.within", lambda seconds, doing, call: call())
+        # This takes as long as the heap of the tests is large, and would be done for each made-up second.
+        monkeypatch.setattr("dfutag.stream.processor.release_free_memory", lambda: None)
         return self
 
 
